@@ -1,0 +1,1 @@
+"""Named layers of config, chosen with --preset."""

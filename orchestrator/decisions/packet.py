@@ -1,0 +1,88 @@
+"""The packet: all that a seat may know of a decision, frozen and hashed."""
+
+from functools import cached_property
+from typing import Literal, get_args
+
+from ..values import Value, digest
+
+Label = Literal["formal", "contract", "measured", "heuristic", "inferred", "unknown"]
+LABELS: tuple[Label, ...] = get_args(Label)
+
+NONE = "none"
+UNKNOWN = "unknown"
+CONTEXT = "context"
+
+
+class Option(Value):
+    id: str
+    description: str = ""
+    status_quo: bool = False
+    label: Label = "unknown"
+
+
+class Evidence(Value):
+    id: str
+    text: str
+    label: Label = "unknown"
+    file: str | None = None
+    notice: str | None = None
+    """What was not read from the file, such as its figures."""
+
+
+class Source(Value):
+    id: str
+    path: str
+    text: str
+    sha256: str
+    revision: str | None = None
+    label: Label = "unknown"
+
+
+class Packet(Value):
+    """It holds no `expected`, tags, `leading` or decision id, so no prompt can show them."""
+
+    question: str
+    context: str = ""
+    options: tuple[Option, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    sources: tuple[Source, ...] = ()
+    in_scope: tuple[str, ...] = ()
+    out_of_scope: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    success_criteria: tuple[str, ...] = ()
+    guardrails: tuple[str, ...] = ()
+    priorities: tuple[str, ...] = ()
+    authority: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    unknowns: tuple[str, ...] = ()
+    disagreements: tuple[str, ...] = ()
+    falsifiers: tuple[str, ...] = ()
+    rubric: tuple[str, ...] = ()
+    language: str | None = None
+
+    @property
+    def digest(self) -> str:
+        # Defaults are left out, so that a field added later changes no stored digest.
+        return digest(self.model_dump(exclude_defaults=True))
+
+    @cached_property
+    def citable(self) -> dict[str, Evidence]:
+        """Everything that a seat may cite, by id: evidence, sources, options and the context."""
+        items = [
+            *self.evidence,
+            *(Evidence(id=s.id, text=s.text, label=s.label, file=s.path) for s in self.sources),
+            *(Evidence(id=o.id, text=o.description, label=o.label) for o in self.options),
+            *([Evidence(id=CONTEXT, text=self.context)] if self.context else []),
+        ]
+        return {item.id: item for item in items}
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """What a seat may give as its `option`."""
+        return tuple(dict.fromkeys([*(option.id for option in self.options), NONE, UNKNOWN]))
+
+    def resolve(self, answer: str | None) -> str | None:
+        """`none` means the status quo, where an option is marked as that."""
+        if answer == NONE:
+            return next((option.id for option in self.options if option.status_quo), NONE)
+        return answer

@@ -1,0 +1,1 @@
+"""What every protocol runs on: rounds of seats, over a journal."""

@@ -1,0 +1,29 @@
+"""The errors that users see. Each says what happened, where, and what to do next."""
+
+
+class CouncilError(Exception):
+    """The base of every error that is no bug of ours."""
+
+    exit_code = 3
+
+
+class InputError(CouncilError):
+    """Bad usage, config or input. No model was called."""
+
+    exit_code = 2
+
+
+class StoreError(CouncilError):
+    """The store cannot be read or written. What it held before stays."""
+
+
+class RunBusyError(InputError):
+    """Another live process owns the run."""
+
+
+class LeaseLostError(StoreError):
+    """Another process took the run over, so this one may write no more."""
+
+
+class ReplayError(CouncilError):
+    """A run's journal does not fit its rules: it was edited, or made by other code."""

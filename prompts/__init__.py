@@ -1,0 +1,1 @@
+"""Prompt templates, one Jinja file for each role."""
