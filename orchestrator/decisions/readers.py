@@ -1,0 +1,75 @@
+"""Decisions from a file, standard input or the command line."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..formats.documents import SYNTAXES, parse_document
+from ..formats.text import MAX_BYTES, read_text
+from ..formats.validation import validate
+from .decision import TOO_LARGE, Decision
+from .fields import MAX_ID_LENGTH
+from .packet import LABELS, UNKNOWN
+from .sniff import Format, sniff, unfence
+
+_FORMATS: dict[str, Format] = {**SYNTAXES, ".md": "markdown", ".markdown": "markdown"}
+_BATCHES = {".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx"}
+
+
+def read_decision(path: Path) -> Decision:
+    suffix = path.suffix.lower()
+    if suffix in _BATCHES:
+        raise InputError(f"{path}: a {suffix} file holds a batch of decisions. Use `council batch`.")
+    text = read_text(path)
+    decision = _parse(text, _FORMATS.get(suffix) or sniff(text), str(path))
+    if decision.id is None:
+        stem = "".join(c if c.isprintable() else "-" for c in path.stem[:MAX_ID_LENGTH])
+        decision = decision.model_copy(update={"id": stem.strip() or None})
+    return decision.with_origin(folder=path.parent)
+
+
+def parse_decision(text: str, where: str) -> Decision:
+    """A decision in any format, told from the text itself."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{where}: {TOO_LARGE}")
+    text = unfence(text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    return _parse(text, sniff(text), where)
+
+
+def decision_from_flags(question: str, options: Sequence[str], evidence: Sequence[str]) -> Decision:
+    """Each piece of evidence is `[LABEL:]FILE`."""
+    items = [_evidence_flag(flag) for flag in evidence]
+    data = {"question": question, "options": list(options), "evidence": items}
+    decision = validate(Decision, data, "the command line")
+    return decision.with_origin(named_files=[item.file for item in decision.evidence if item.file])
+
+
+def _evidence_flag(flag: str) -> dict[str, str]:
+    label, colon, file = flag.partition(":")
+    if colon and label.strip().lower() in LABELS:
+        return {"label": label, "file": file}
+    # One letter before a colon is a Windows drive.
+    if colon and len(label) > 1 and label.isalpha() and not os.path.lexists(flag):
+        raise InputError(
+            f"--evidence {flag}: no such file, and {label!r} is not a label. "
+            f"Write FILE or LABEL:FILE with one of: {', '.join(LABELS)}."
+        )
+    return {"label": UNKNOWN, "file": flag}
+
+
+def _parse(text: str, form: Format, where: str) -> Decision:
+    if not text.strip():
+        raise InputError(f"{where}: it is empty. Write the question to decide.")
+    if form == "text":
+        return validate(Decision, {"question": text}, where)
+    if form == "markdown":
+        from .markdown import parse_markdown
+
+        return parse_markdown(text, where)
+
+    data = parse_document(text, form, where)
+    if not isinstance(data, dict):
+        cure = "For a list of decisions use `council batch`." if isinstance(data, list) else "Add that key."
+        raise InputError(f"{where}: a {form.upper()} decision has keys, `question` at least. {cure}")
+    return validate(Decision, data, where)
