@@ -1,0 +1,161 @@
+"""Tell providers' errors apart. They disagree on statuses, so codes and words come first."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from ..engine.provider import Fault, ProviderError, Tokens
+from .wire import as_count, as_object, as_text, first, parse, quote
+
+MAX_RETRY_AFTER = 3600.0
+
+# "Quota" and "billing" alone prove nothing: Gemini and Groq use them for ordinary rate limits.
+_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|credit_balance_exhausted|credit balance is too low"
+    r"|spend_limit_(reached|exceeded)|organization_usage_limit_exceeded|specified (workspace )?api usage limits"
+    r"|billing_(error|not_active|hard_limit)|exceeded_current_quota_error|blocked_api_access"
+    r"|key limit exceeded|credits are depleted"
+)
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|(prompt|input) is too long|maximum (context|model) length|request[_ ]too[_ ]large"
+    r"|exceed\w* (the )?(available )?context|exceed_context_size|exceeded model token limit"
+    r"|input token count.{0,30} exceeds|reduce the length of the messages"
+)
+_AUTH = re.compile(
+    r"invalid_api_key|api_key_invalid|authentication_error|api key (not valid|expired)|pass a valid api key"
+)
+_NO_MODEL = re.compile(
+    r"model_(not_found|decommissioned)|not a valid model|(unknown|invalid) model\b|not found the model"
+    r"|\bmodel:? (\S+ )?(does |is )?not (exist|found)|no endpoints found"
+)
+_BY_STATUS: dict[int, Fault] = {
+    401: "auth",
+    402: "credit",
+    403: "auth",
+    408: "transient",
+    409: "transient",
+    413: "too_long",
+    429: "rate_limit",
+    498: "busy",  # Groq's spare capacity is used up
+    503: "busy",
+    529: "busy",
+}
+# An error inside a 200 has only its type or code to stand for a status.
+_STATUS_BY_NAME = {
+    "invalid_request_error": 400,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
+_RETRIED = ("transient", "busy", "rate_limit")
+
+
+def status_error(status: int, body: bytes, headers: Mapping[str, str]) -> ProviderError:
+    """The error in a response that is not a 2xx. Header names are in lower case."""
+    if 300 <= status < 400:
+        target = quote(headers.get("location", "another address").partition("?")[0])
+        return ProviderError(
+            "rejected",
+            f"HTTP {status}: the server redirects to {target}. Redirects are not followed, since they "
+            "would take the prompt elsewhere. If you trust that address, set base_url to match it.",
+        )
+    message, names = _words(parse(body))
+    message = message or page_text(body)
+    fault = _named_fault(status, message, names)
+    if fault is None:
+        fault = _status_fault(status)
+        advice = headers.get("x-should-retry", "").lower()
+        if advice == "true" and fault not in _RETRIED:
+            fault = "transient"
+        elif advice == "false" and fault in _RETRIED:
+            fault = "rejected"
+    text = f"HTTP {status}: {_describe(message, names)}"
+    if fault == "rejected" and status in (404, 405):
+        text += " (check the provider's base_url)"
+    return ProviderError(fault, text, retry_after=retry_after(headers))
+
+
+def is_error(body: Mapping[str, object]) -> bool:
+    return bool(body.get("error")) or "error" in (body.get("type"), body.get("object"))
+
+
+def body_error(body: Mapping[str, object], *, tokens: Tokens | None = None) -> ProviderError:
+    """The error in a 200's body or stream, where the model may have run already."""
+    message, names = _words(body)
+    statuses = [as_count(as_object(body.get("error")).get("code")), *map(_STATUS_BY_NAME.get, names)]
+    status = next((status for status in statuses if status and 400 <= status < 600), 500)
+    fault = _named_fault(status, message, names) or _status_fault(status)
+    return ProviderError(fault, _describe(message, names), maybe_billed=True, tokens=tokens)
+
+
+def no_reply(message: str, *, tokens: Tokens | None = None) -> ProviderError:
+    """A 200 that holds no reply."""
+    return ProviderError("transient", message, maybe_billed=True, tokens=tokens)
+
+
+def page_text(body: bytes) -> str:
+    """The words of a body that may be a gateway's HTML page."""
+    text = body[:20_000].decode(errors="replace")
+    return " ".join(re.sub(r"(?is)<(style|script)\b.*?</\1>|<[^<>]*>", " ", text).split())
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks us to wait."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        value = headers.get(name, "")
+        try:
+            seconds = float(value) * unit
+        except ValueError:
+            seconds = _seconds_until(value)
+        if math.isfinite(seconds):
+            return min(max(seconds, 0.0), MAX_RETRY_AFTER)
+    return None
+
+
+def _seconds_until(http_date: str) -> float:
+    try:
+        moment = parsedate_to_datetime(http_date)
+    except (ValueError, OverflowError):
+        return math.nan
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+
+
+def _words(body: object) -> tuple[str, list[str]]:
+    """An error's message, and its codes from the most to the least exact."""
+    outer = first(body) or as_object(body)  # Gemini wraps its error in a list.
+    error = as_object(outer.get("error")) or outer
+    message = as_text(error.get("message")) or as_text(error.get("error")) or as_text(error.get("detail"))
+    # OpenRouter says "Provider returned error" and keeps the upstream's words apart.
+    upstream = as_text(as_object(error.get("metadata")).get("raw"))
+    names = [as_object(error.get("details")).get("error_code"), *map(error.get, ("code", "type", "status"))]
+    return f"{message} {upstream}".strip(), list(dict.fromkeys(filter(None, map(as_text, names))))
+
+
+def _describe(message: str, names: list[str]) -> str:
+    text = quote(message) or "the server gave no reason"
+    return f"{text} [{quote(', '.join(names))}]" if names else text
+
+
+def _named_fault(status: int, message: str, names: list[str]) -> Fault | None:
+    words = " ".join([*names, message])[:4000].lower()
+    if status == 402 or _CREDIT.search(words):
+        return "credit"
+    if _TOO_LONG.search(words):
+        return "too_long"
+    if _AUTH.search(words):
+        return "auth"
+    if _NO_MODEL.search(words) or (status == 404 and re.search(r"(?<!/)\bmodel", words)):
+        return "no_model"
+    if status == 403 and "flagged" in words:  # OpenRouter's moderation: this prompt, not the key
+        return "rejected"
+    if "engine_overloaded_error" in names:  # Kimi sends it as a 429
+        return "busy"
+    return None
+
+
+def _status_fault(status: int) -> Fault:
+    return _BY_STATUS.get(status, "transient" if status >= 500 else "rejected")

@@ -1,0 +1,191 @@
+"""OpenAI's Chat Completions API, and the many servers that copy it."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+
+import openai
+
+from ..engine.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
+from .connection import Connection
+from .faults import body_error, is_error, no_reply
+from .reading import OVERSIZED, Assembly
+from .wire import Json, as_count, as_object, as_text, content_text, first, merged, quote, size, well_formed
+
+_STOPS: dict[str, Stop] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
+_GPT_VERSION = re.compile(r"(?:^|[/:])gpt-(\d)(?:\.(\d+))?(?!\d)")
+
+
+class OpenAIProvider:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._connection = Connection(
+            endpoint,
+            sdk=openai,
+            client=openai.AsyncOpenAI,
+            default_url="https://api.openai.com/v1",
+            headers={},
+            headers_variable="OPENAI_CUSTOM_HEADERS",
+            account_headers=("OpenAI-Organization", "OpenAI-Project"),
+        )
+
+    async def complete(self, request: Request) -> Reply:
+        body = build_body(self._endpoint, request)
+        if self._endpoint.stream and "stream_options" not in self._endpoint.extra_body:
+            body["stream_options"] = {"include_usage": True}
+        answer = await self._connection.post(
+            "/chat/completions", body, assembly=_Completion(), started=request.started
+        )
+        return OVERSIZED if answer is None else read_reply(answer)
+
+    async def models(self) -> Sequence[str]:
+        page = await self._connection.listing("/models")
+        ids = [_model_id(model) for model in page["data"] if not _shut_down(model)]
+        return list(dict.fromkeys(filter(None, ids)))
+
+    async def aclose(self) -> None:
+        await self._connection.aclose()
+
+
+def build_body(endpoint: Endpoint, request: Request) -> Json:
+    """The request's parameters, without `stream`, as a batch takes them too."""
+    system = request.system
+    turns: list[Json] = [{"role": turn.role, "content": turn.text} for turn in request.turns]
+    body: Json = {"model": request.model, endpoint.output_cap_field: request.max_output_tokens}
+    if endpoint.structured_output == "json_schema":
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", request.role)[:64] or "reply"
+        schema = {"name": name, "strict": True, "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    elif endpoint.structured_output == "json_object":
+        body["response_format"] = {"type": "json_object"}
+        if "json" not in request.text.lower():  # Servers reject this mode unless the prompt says the word.
+            system = f"{system}\n\nReply with one JSON object.".lstrip()
+    if request.effort:
+        body["reasoning_effort"] = request.effort
+    if endpoint.official:
+        body["store"] = False
+    if endpoint.prompt_cache and _charges_for_cache_writes(request.model):
+        # The automatic breakpoint falls after the seat's own text, so no other seat could read it.
+        body["prompt_cache_options"] = {"mode": "explicit"}
+        if request.cache and request.shared:
+            turns[0]["content"] = [
+                {"type": "text", "text": request.shared, "prompt_cache_breakpoint": {"mode": "explicit"}},
+                {"type": "text", "text": request.messages[0].text},
+            ]
+            prefix = f"{system}\n\n{request.shared}".encode(errors="replace")
+            body["prompt_cache_key"] = hashlib.sha256(prefix).hexdigest()[:32]
+    body["messages"] = [{"role": "system", "content": system}, *turns] if system else turns
+    return merged(body, endpoint.extra_body)
+
+
+def read_reply(body: Json) -> Reply:
+    """The reply in a completion object, or a `ProviderError`."""
+    tokens = read_tokens(body.get("usage"))
+    choice = first(body.get("choices"))
+    for part in (body, choice):
+        if is_error(part):
+            raise body_error(part, tokens=tokens)
+    message = choice.get("message")
+    if not isinstance(message, dict):
+        raise no_reply("the server's answer holds no message", tokens=tokens)
+    text = content_text(message.get("content"))
+    if text is None:
+        raise no_reply("the reply's content is not text", tokens=tokens)
+    if refusal := _refusal(message):
+        return Reply(well_formed(text), "refused", tokens, quote(refusal))
+    reason = as_text(choice.get("finish_reason"))
+    if not reason:
+        raise no_reply("the reply ended without a stop reason", tokens=tokens)
+    if reason in ("error", "insufficient_system_resource"):  # OpenRouter's and DeepSeek's failures
+        raise ProviderError(
+            "transient" if reason == "error" else "busy",
+            f"the server gave up on the reply: {reason}",
+            maybe_billed=True,
+            tokens=tokens,
+        )
+    stop = _STOPS.get(reason, "invalid")
+    return Reply(well_formed(text), stop, tokens, "" if stop == "complete" else quote(reason))
+
+
+def read_tokens(usage: object) -> Tokens | None:
+    counts = as_object(usage)
+    prompt, output = as_count(counts.get("prompt_tokens")), as_count(counts.get("completion_tokens"))
+    # No prompt is empty: a server that says so did not count.
+    if not prompt or output is None:
+        return None
+    details = as_object(counts.get("prompt_tokens_details"))
+    # OpenAI's, DeepSeek's and Kimi's names for one thing.
+    hits = (
+        details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
+    )
+    cached = min(as_count(hits) or 0, prompt)
+    return Tokens(
+        input=prompt,
+        # Some servers count thinking in the total alone.
+        output=max(output, (as_count(counts.get("total_tokens")) or 0) - prompt),
+        cached=cached,
+        cache_written=min(as_count(details.get("cache_write_tokens")) or 0, prompt - cached),
+    )
+
+
+def _charges_for_cache_writes(model: str) -> bool:
+    """True from gpt-5.6 on. Older models cache for free, and reject the fields that steer it."""
+    version = _GPT_VERSION.search(model)
+    return version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
+
+
+def _refusal(message: Json) -> str:
+    content = message.get("content")
+    parts = content if isinstance(content, list) else []
+    return "".join(as_text(as_object(part).get("refusal")) for part in [message, *parts])
+
+
+def _model_id(model: Json) -> str:
+    name = as_text(model.get("id"))
+    # Gemini lists "models/x" and is asked for "x".
+    return name.removeprefix("models/") if model.get("owned_by") == "google" else name
+
+
+def _shut_down(model: Json) -> bool:
+    try:
+        return date.fromisoformat(as_text(model.get("shutdown_date"))[:10]) < datetime.now(UTC).date()
+    except ValueError:
+        return False
+
+
+class _Completion(Assembly):
+    def __init__(self) -> None:
+        super().__init__()
+        self._refusal: list[str] = []
+        self._reason: object = None
+        self._usage: object = None
+
+    def add(self, event: Json) -> None:
+        choice = first(event.get("choices"))
+        # Kimi and Groq have places of their own for the usage.
+        usage = event.get("usage") or choice.get("usage") or as_object(event.get("x_groq")).get("usage")
+        self._usage = usage or self._usage
+        if choice.get("error"):
+            raise body_error(choice, tokens=self.tokens())
+        delta = as_object(choice.get("delta") or choice.get("message"))
+        text = content_text(delta.get("content"))
+        if text is None:
+            raise no_reply("the reply's content is not text", tokens=self.tokens())
+        self.write(text)
+        if refusal := _refusal(delta):
+            self._refusal.append(refusal)
+            self.size += size(refusal)
+        if thinking := delta.get("reasoning_content") or delta.get("reasoning"):
+            self.size += size(as_text(thinking))
+        self._reason = choice.get("finish_reason") or self._reason
+
+    def body(self) -> Json:
+        message = {"content": "".join(self.pieces), "refusal": "".join(self._refusal)}
+        return {"choices": [{"message": message, "finish_reason": self._reason}], "usage": self._usage}
+
+    def tokens(self) -> Tokens | None:
+        return read_tokens(self._usage)
+
+    def stopped(self) -> bool:
+        return bool(self._reason)

@@ -1,0 +1,77 @@
+"""Pure helpers for JSON on the wire. A server may put any type in any place."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_QUOTE = 600
+
+
+def parse(data: str | bytes) -> object:
+    """The JSON value, or None where there is none."""
+    try:
+        return json.loads(data if isinstance(data, str) else data.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: object) -> int | None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e12:
+        return None
+    return int(value)
+
+
+def first(value: object) -> Json:
+    return as_object(value[0]) if isinstance(value, list) and value else {}
+
+
+def content_text(content: object) -> str | None:
+    """The answer in a string or a list of parts, without thinking. None where it is neither."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list) or not all(isinstance(part, dict) for part in content):
+        return None
+    texts = [part.get("text") for part in content if part.get("type") == "text"]
+    return "".join(texts) if all(isinstance(text, str) for text in texts) else None
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that a stream split, and replace lone ones, which no file can hold."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def quote(text: str) -> str:
+    """A provider's words as one printable line of bounded length."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: MAX_QUOTE + 1]).split())
+    if len(text) <= MAX_QUOTE:
+        return line
+    # Half of a key would escape redaction, so the cut never falls inside an ASCII word.
+    return re.sub(r"[!-~]+$", "", line).rstrip() + " …"
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Json:
+    """`extra` laid over `body`, object by object. A null removes the field."""
+    result = dict(body)
+    for name, value in extra.items():
+        if value is None:
+            result.pop(name, None)
+        elif isinstance(value, Mapping):
+            result[name] = merged(as_object(result.get(name)), value)
+        else:
+            result[name] = value
+    return result
