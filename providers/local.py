@@ -1,9 +1,11 @@
 """Run a model in this process, through mistral.rs."""
 
+import atexit
 import os
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 SAMPLING = {"temperature": 0.3, "top_k": 40, "repetition_penalty": 1.1}
 POLL_SECONDS = 0.02
+EXIT_SECONDS = 2
 # Allowed for the chat template's own tokens, which the library does not count ahead of a call.
 TEMPLATE_TOKENS = 16
 TURN_TOKENS = 8
@@ -74,6 +77,14 @@ async def _in_turn(work: Callable[[threading.Event], T]) -> T:
             raise errors[0]
         raise ProviderError("rejected", f"mistral.rs failed: {_cause(errors[0])}") from errors[0]
     return results[0]
+
+
+@atexit.register
+def _wait_for_worker() -> None:
+    """Let an abandoned call reach its next token: one that returns during shutdown aborts the process."""
+    with suppress(KeyboardInterrupt):
+        if _turn.acquire(timeout=EXIT_SECONDS):
+            _turn.release()
 
 
 def _loaded(model: str) -> "_Model":
