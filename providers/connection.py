@@ -4,11 +4,14 @@ Bodies go through the SDKs' `post` as bytes and come back as raw responses. Thei
 check nothing that we need, and build a model for every event of a stream.
 """
 
+import importlib
 import ipaddress
 import json
 import os
+import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -18,7 +21,7 @@ import httpx2
 from ..engine.provider import Endpoint, ProviderError
 from ..errors import InputError
 from .faults import body_error, is_error, page_text, status_error
-from .reading import BROKEN, Assembly, read_body, read_up_to
+from .reading import BROKEN, Assembly, Failures, read_body, read_up_to
 from .wire import Json, as_object, parse, quote
 
 PLACEHOLDER_KEY = "no-key"
@@ -50,12 +53,15 @@ class Connection:
             raise InputError(
                 f"provider {endpoint.name}: extra_body may not set {', '.join(taken)}. Remove it from there."
             )
+        # The SDKs would import these in the first call, while every other seat waits.
+        anyio.get_available_backends()
+        importlib.import_module("concurrent.futures.thread")
         url = _address(endpoint, default_url)
         key = (endpoint.api_key or "").strip()
         self._endpoint = endpoint
         self._host = url.netloc.decode()
         self._key_problem = _key_problem(key, official=endpoint.official)
-        self._failures: tuple[type[Exception], ...] = (sdk.APIError, *BROKEN)
+        self._failures: Failures = (sdk.APIError, *BROKEN)
         key = PLACEHOLDER_KEY if self._key_problem else key or PLACEHOLDER_KEY
 
         own = {"authorization": f"Bearer {key}", "content-type": "application/json", **headers}
@@ -73,7 +79,7 @@ class Connection:
             ),
             http_client=sdk.DefaultAioHttpClient(
                 follow_redirects=False,
-                verify=httpx2.create_ssl_context(),
+                verify=_trust(),
                 trust_env=not _is_this_machine(url.host),  # A proxy cannot reach our loopback.
                 # The engine limits calls. Idle connections go before the 5 s at which many servers cut them.
                 limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
@@ -89,7 +95,7 @@ class Connection:
             body = body | {"stream": True}
         content = json.dumps(body, separators=(",", ":"), default=_plain).encode()
         async with self._response(self._client.post, path, assembly=assembly, content=content) as response:
-            return await read_body(response, assembly, started)
+            return await read_body(response, assembly, started=started, failures=self._failures)
 
     async def listing(self, path: str, **params: str) -> Json:
         """A page of a list, with its items under `data`."""
@@ -148,6 +154,12 @@ class Connection:
         return ProviderError("transient", message, maybe_billed=True, tokens=assembly.tokens())
 
 
+@cache
+def _trust() -> ssl.SSLContext:
+    """Loading the certificates is slow, so all providers share them."""
+    return httpx2.create_ssl_context()
+
+
 async def _raise_for_status(response: httpx2.Response) -> None:
     """Classify an error before the SDK does: it reads without bound, and loses the status of a cut body."""
     if response.is_success:
@@ -172,7 +184,7 @@ def _plain(value: object) -> object:
 def _address(endpoint: Endpoint, default: str) -> httpx2.URL:
     with suppress(httpx2.InvalidURL):
         url = httpx2.URL(endpoint.base_url or default)
-        if url.scheme in ("http", "https") and url.host:
+        if url.scheme in ("http", "https") and url.host and "%" not in url.host:
             return url
     raise InputError(f"provider {endpoint.name}: base_url is not a web address. Write it like {default}")
 

@@ -14,14 +14,14 @@ MAX_RETRY_AFTER = 3600.0
 # "Quota" and "billing" alone prove nothing: Gemini and Groq use them for ordinary rate limits.
 _CREDIT = re.compile(
     r"insufficient[_ ](quota|balance|credits)|credit_balance_exhausted|credit balance is too low"
-    r"|spend_limit_(reached|exceeded)|organization_usage_limit_exceeded|specified (workspace )?api usage limits"
+    r"|spend_limit_(reached|exceeded)|organization_usage_limit_exceeded"
     r"|billing_(error|not_active|hard_limit)|exceeded_current_quota_error|blocked_api_access"
-    r"|key limit exceeded|credits are depleted"
+    r"|key limit exceeded|credits are depleted|specified (workspace )?api usage limits"
 )
 _TOO_LONG = re.compile(
-    r"context_length_exceeded|(prompt|input) is too long|maximum (context|model) length|request[_ ]too[_ ]large"
+    r"context_length_exceeded|(prompt|input) is too long|maximum (context|model) length"
     r"|exceed\w* (the )?(available )?context|exceed_context_size|exceeded model token limit"
-    r"|input token count.{0,30} exceeds|reduce the length of the messages"
+    r"|input token count.{0,30} exceeds|reduce the length of the messages|request[_ ]too[_ ]large"
 )
 _AUTH = re.compile(
     r"invalid_api_key|api_key_invalid|authentication_error|api key (not valid|expired)|pass a valid api key"

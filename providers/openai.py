@@ -137,8 +137,10 @@ def _charges_for_cache_writes(model: str) -> bool:
 
 def _refusal(message: Json) -> str:
     content = message.get("content")
-    parts = content if isinstance(content, list) else []
-    return "".join(as_text(as_object(part).get("refusal")) for part in [message, *parts])
+    refusal = as_text(message.get("refusal"))
+    if isinstance(content, list):
+        refusal += "".join(as_text(as_object(part).get("refusal")) for part in content)
+    return refusal
 
 
 def _model_id(model: Json) -> str:

@@ -5,15 +5,21 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic_core import from_json
+
 Json = dict[str, Any]
 
 MAX_QUOTE = 600
 
 
-def parse(data: str | bytes) -> object:
+def parse(data: bytes) -> object:
     """The JSON value, or None where there is none."""
     try:
-        return json.loads(data if isinstance(data, str) else data.decode(errors="replace"))
+        return from_json(data)
+    except ValueError:
+        pass  # The fast parser refuses bad UTF-8 and lone surrogates, which need not cost a whole reply.
+    try:
+        return json.loads(data.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
 

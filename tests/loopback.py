@@ -240,7 +240,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < length:
             raise ConnectionResetError
         headers = {name.lower(): value for name, value in self.headers.items()}
-        api = "anthropic" if "anthropic-version" in headers else "openai"
+        anthropic = "anthropic-version" in headers and not self.path.endswith("/chat/completions")
+        api = "anthropic" if anthropic else "openai"
         return Call(
             api, self.path, headers, json.loads(body or "{}"), time.monotonic(), self.client_address[1]
         )
