@@ -57,9 +57,7 @@ class _Files:
         except InputError as error:
             raise self._at(place, error) from None
         sha256 = hashlib.sha256(data).hexdigest()
-        return Source(
-            id=item.id, path=name, text=text, sha256=sha256, revision=revision(path, data), label=item.label
-        )
+        return Source(id=item.id, path=name, text=text, sha256=sha256, revision=revision(path, data), label=item.label)
 
     def _locate(self, written: str, *, anywhere: bool = False) -> tuple[Path, str]:
         """The file with links resolved, and the relative name that the packet gives it."""

@@ -15,9 +15,7 @@ def revision(path: Path, data: bytes) -> str | None:
         done = subprocess.run(
             ["git", "rev-parse", "HEAD", f"HEAD:./{path.name}"],
             cwd=path.parent,
-            env={
-                name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
-            },
+            env={name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=10,

@@ -41,9 +41,7 @@ _ROLES = {
     "summary, conclusion, recommendation, tl dr",
 }
 _BY_HEADING = {heading: role for role, headings in _ROLES.items() for heading in headings.split(", ")}
-_UNDECIDED = re.compile(
-    r"\W*(?:tbd|tbc|todo|pending|open|undecided|none yet|to be \w+|not yet \w+)?\W*", re.I
-)
+_UNDECIDED = re.compile(r"\W*(?:tbd|tbc|todo|pending|open|undecided|none yet|to be \w+|not yet \w+)?\W*", re.I)
 
 
 @dataclass

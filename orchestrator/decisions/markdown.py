@@ -21,10 +21,10 @@ _LABEL_LAST = re.compile(rf"[\[(]({_LABEL})[\])]\.?$", re.I)
 _EVIDENCE_ID = re.compile(r"\**(E\d{1,5})\**(?:[:.]\**\s+|\s+(?=[\[(]))")
 _FILE = re.compile(r"file:\s+`?([^`\n]+)`?|\[[^\]\n]*+\]\((?![a-z]+:|#)([^)\s]+)\)", re.I)
 _PATH = re.compile(r"`([^`\n]+)`|(?!\w+://|www\.)([\w./\\-]*[./][\w-]+)")
-_SETTLED = re.compile(
-    r"^[ \t*|-]*+status\W+(accepted|approved|decided|rejected|superseded|deprecated)", re.I | re.M
-)
+_SETTLED = re.compile(r"^[ \t*|-]*+status\W+(accepted|approved|decided|rejected|superseded|deprecated)", re.I | re.M)
 _METADATA = re.compile(r"^[ \t*|-]*+(status|date|deciders|decision.makers|authors?)\**\s*[:|].*", re.I | re.M)
+# Text copied from a web page has no-break spaces, and with one a heading or bullet is not Markdown.
+_PASTED_MARKER = re.compile(r"^[ \xa0]*+(?:#{1,6}|[-*+]|\d+[.)])[ \xa0]+", re.M)
 _OPEN_QUESTION = "What should be done about the problem in the context?"
 
 
@@ -33,6 +33,7 @@ def parse_markdown(text: str, where: str) -> Decision:
     if front_matter and not re.match(r"\s*(?:#.*\s+)*+(?:[\w\"' -]+[:=]|\Z)", front_matter[2]):
         front_matter = None  # two rules with prose between them
     body = text[front_matter.end() :] if front_matter else text
+    body = _PASTED_MARKER.sub(lambda marker: marker[0].replace("\xa0", " "), body)
     visible = without_comments(body)
     parts = classify(outline(visible, is_heading=is_label))
 
@@ -77,9 +78,7 @@ def _withhold(parts: list[Part]) -> tuple[list[Part], list[str]]:
                 kept.append(Part("context", Section("", 0, blocks)))
             elif blocks:
                 withheld.append("the lines under its title")
-        elif part.role in ("outcome", "status", "closing", "sources") or (
-            after_outcome and part.role == "other"
-        ):
+        elif part.role in ("outcome", "status", "closing", "sources") or (after_outcome and part.role == "other"):
             withheld.append(f'"{part.section.heading}"')
         elif part.role != "title":
             kept.append(part)
@@ -105,9 +104,7 @@ def _fields(parts: list[Part], *, decided: bool) -> dict[str, Any]:
         elif role in SINGLE_FIELDS and not part.nested:
             data[role] = "\n".join(_entries(section))
         elif role == "evidence":
-            data[role] += map(
-                _evidence, [join(section.heading, section.body)] if part.nested else _entries(section)
-            )
+            data[role] += map(_evidence, [join(section.heading, section.body)] if part.nested else _entries(section))
         elif role == "sources" and not part.nested:
             paths = {entry: _path(entry) for entry in _entries(section)}
             data[role] += [path for path in paths.values() if path]
@@ -128,14 +125,14 @@ def _fields(parts: list[Part], *, decided: bool) -> dict[str, Any]:
 
 
 def _asked(problem: list[Block]) -> str:
-    """The last paragraph that asks something, from its first question on."""
+    """The last paragraph that asks something; of a long one, only the questions."""
     for block in reversed(problem):
         sentences = re.split(r"(?<=[.?!])\s+(?=[^a-z])|(?<=[。？])", " ".join(block.text.split()))
-        asking = [
-            index for index, sentence in enumerate(sentences) if sentence.rstrip("*_").endswith(("?", "？"))
-        ]
+        asking = [index for index, sentence in enumerate(sentences) if sentence.rstrip("*_").endswith(("?", "？"))]
         if asking and block.kind in ("paragraph", "blockquote"):
-            return " ".join(sentences[asking[0] : asking[-1] + 1])
+            # "Should this be tracked?" means little without the sentence before it.
+            first = 0 if len(block.text) < 200 else asking[0]
+            return " ".join(sentences[first : asking[-1] + 1])
     return ""
 
 
@@ -184,9 +181,7 @@ def _merge_front_matter(data: dict[str, Any], front_matter: re.Match[str], where
     padded = "\n" * front_matter.string.count("\n", 0, front_matter.start(2)) + front_matter[2]
     keys = parse_document(padded, "yaml" if front_matter[1] == "---" else "toml", where) or {}
     if not isinstance(keys, dict):
-        raise InputError(
-            f"{where}: the front matter is not keys with values. Write each line as `key: value`."
-        )
+        raise InputError(f"{where}: the front matter is not keys with values. Write each line as `key: value`.")
 
     unused = []
     for key, value in keys.items():

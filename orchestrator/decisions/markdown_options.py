@@ -11,13 +11,9 @@ from .outline import Block, Section, join
 _NUMBER = re.compile(r"\W*(?:option|alternative)\s+(\d{1,3}|[a-z])\b[\s:.)*–—-]*", re.I)
 _ARGUES = re.compile(r"^[ \t*+#-]*+(good|bad|neutral|pros?|cons?)\b", re.I | re.M)
 _STATUS_QUO = re.compile(r"[(\[]status[ -]quo[)\]]|^\W*status[ -]quo\b", re.I)
-_VERDICT = re.compile(
-    r" ?\**[(\[](?:chosen|selected|accepted|rejected|preferred|recommended)[)\]]\**| ?[✅❌]", re.I
-)
+_VERDICT = re.compile(r" ?\**[(\[](?:chosen|selected|accepted|rejected|preferred|recommended)[)\]]\**| ?[✅❌]", re.I)
 _CHOSEN = re.compile(r"chosen (?:option|alternative)\W*?:[\s*]*(.+?)(?:\bbecause\b|\. |\n|$)", re.I)
-_DOUBT = re.compile(
-    r"\b(?:not|no|never|neither|instead|rather|reject\w*|drop|away|stop|remove|replace)\b|n't"
-)
+_DOUBT = re.compile(r"\b(?:not|no|never|neither|instead|rather|reject\w*|drop|away|stop|remove|replace)\b|n't")
 
 
 @dataclass
@@ -62,6 +58,8 @@ def _take_list(blocks: list[Block]) -> list[str]:
         if block.items and (not items or block.kind == "list"):
             items += block.items
             blocks.remove(block)
+        elif block.kind == "hr":
+            blocks.remove(block)
         elif items and block.text.rstrip("* ").endswith(":"):
             break
     return items
@@ -73,8 +71,8 @@ def _groups(parts: list[Part]) -> list[list[Part]]:
     among_options = is_open = False
     for part in parts:
         inside = part.nested and part.role in ("options", "analysis")
-        if is_open and part.nested and part.section.level > groups[-1][0].section.level:
-            if part.role == groups[-1][0].role:
+        if is_open and part.section.level > groups[-1][0].section.level:
+            if part.nested and part.role == groups[-1][0].role:
                 groups[-1].append(part)
             continue
         # A heading at the wrong level counts if it reads like pros and cons, or is numbered as an option.

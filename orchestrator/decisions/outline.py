@@ -112,7 +112,6 @@ def _rows(tokens: list[Token]) -> list[str]:
             rows[-1].append(token.content)
     header, *body = rows
     described = (
-        [row[0], *(f"{name}: {cell}" for name, cell in zip(header[1:], row[1:], strict=False) if cell)]
-        for row in body
+        [row[0], *(f"{name}: {cell}" for name, cell in zip(header[1:], row[1:], strict=False) if cell)] for row in body
     )
     return [text for lines in described if (text := "\n".join(lines).strip())]

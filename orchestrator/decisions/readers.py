@@ -21,7 +21,7 @@ def read_decision(path: Path) -> Decision:
     suffix = path.suffix.lower()
     if suffix in _BATCHES:
         raise InputError(f"{path}: a {suffix} file holds a batch of decisions. Use `council batch`.")
-    text = read_text(path)
+    text = unfence(read_text(path))
     decision = _parse(text, _FORMATS.get(suffix) or sniff(text), str(path))
     if decision.id is None:
         stem = "".join(c if c.isprintable() else "-" for c in path.stem[:MAX_ID_LENGTH])

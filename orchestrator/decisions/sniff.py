@@ -45,10 +45,8 @@ def sniff(text: str) -> Format:
     is_yaml = _are_decision_keys([key for key, sign in outer if sign == ":"])
 
     section = _SECTION.search(prose)
-    first_key = _KEY.search(prose)
     if section and not any(key == "question" for key, _ in outer):
-        is_toml = is_toml and first_key and first_key.start() < section.start()
-        is_yaml = False
+        return "markdown"
     if is_toml and (not is_yaml or outer[0][1] == "="):
         return "toml"
     if is_yaml:
@@ -63,14 +61,10 @@ def _are_decision_keys(keys: list[str]) -> bool:
     if any(key.islower() for key in questions) or (questions and len({*known, *questions}) > 1):
         return True
     lower_case = [key for key in known if key.islower()]
-    return len(lower_case) > 1 or any(
-        key in ("options", "evidence") for key in lower_case[:1] if key == keys[0]
-    )
+    return len(lower_case) > 1 or any(key in ("options", "evidence") for key in lower_case[:1] if key == keys[0])
 
 
 def _is_question_key(key: str) -> bool:
     """Also with a letter swapped, dropped or doubled; but "questions:" starts prose."""
     key = key.lower()
-    return (
-        key != "questions" and 7 <= len(key) <= 9 and len(set(key) ^ set("question")) <= 1 and key[0] == "q"
-    )
+    return key != "questions" and 7 <= len(key) <= 9 and len(set(key) ^ set("question")) <= 1 and key[0] == "q"

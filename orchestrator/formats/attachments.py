@@ -22,7 +22,5 @@ def extract(data: bytes, where: str) -> Extract:
 
         return Extract(*read_docx(data, where))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{where}: an encrypted or old Office file. Save it as DOCX or PDF with no password."
-        )
+        raise InputError(f"{where}: an encrypted or old Office file. Save it as DOCX or PDF with no password.")
     return Extract(decode(data, where))

@@ -14,6 +14,7 @@ Syntax = Literal["json", "yaml", "toml"]
 SYNTAXES: dict[str, Syntax] = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|Infinity')
+_NO_BREAK_SPACE = re.compile(r"(?m)(?:^ *+|[:=,-])\xa0")
 _DEEP_TOML_KEY = re.compile(rf"""(?m)^[ \t\[]*+(?:[\w"'-]++ *+\. *+){{{MAX_DEPTH + 1}}}""")
 
 
@@ -39,7 +40,9 @@ def parse_document(text: str, syntax: Syntax, where: str) -> object:
         return parse_yaml(text)
     except DocumentFault as fault:
         place = f"{where}, line {fault.line}" if fault.line else where
-        raise InputError(f"{place}: {fault}") from None
+        pasted = _NO_BREAK_SPACE.search(text)
+        hint = f" Line {_line_of(pasted)} has a no-break space; retype it as a space." if pasted else ""
+        raise InputError(f"{place}: {fault}{hint}") from None
 
 
 def _line_of(match: re.Match[str]) -> int:

@@ -41,7 +41,5 @@ def _pages(data: bytes, where: str) -> list[str]:
         pages.append(SURROGATE.sub("\ufffd", page.extract_text()).replace("\0", "\ufffd").strip())
         size += len(pages[-1])
         if size > MAX_BYTES:
-            raise InputError(
-                f"{where}: its text is over the limit of 10 MB. Give only the pages that matter."
-            )
+            raise InputError(f"{where}: its text is over the limit of 10 MB. Give only the pages that matter.")
     return pages

@@ -45,9 +45,7 @@ def _read(data: bytes, where: str) -> tuple[str, list[str]]:
         if not any(name.startswith("word/") for name in archive.namelist()):
             raise InputError(f"{where}: this binary file is not DOCX. Give text (such as CSV), PDF or DOCX.")
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-            raise InputError(
-                f"{where}: it unpacks to over the limit of 50 MB. Give only the part that matters."
-            )
+            raise InputError(f"{where}: it unpacks to over the limit of 50 MB. Give only the part that matters.")
         # This reads in small pieces, so a member that understates its size fails before it is unpacked.
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged} is damaged")

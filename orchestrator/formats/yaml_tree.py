@@ -33,12 +33,16 @@ def parse_yaml(text: str) -> object:
     try:
         documents = [node for node in _documents(text) if node.value is not None]
     except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        # libyaml reads ahead, and so may meet its own depth limit first.
+        if "nesting depth" in str(error.problem):
+            raise DocumentFault(TOO_DEEP, line) from None
         start = error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if start else ""
         raise DocumentFault(
             f"not valid YAML: {error.problem}{context}. "
             "Indent with spaces, and put text that holds ': ' or starts with a symbol in quotes.",
-            error.problem_mark.line + 1 if error.problem_mark else None,
+            line,
         ) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
@@ -53,7 +57,7 @@ def _documents(text: str) -> list[_Node]:
     anchors: dict[str | None, _Node] = {}
     expanded = 0
     for event in yaml.parse(text, Loader=_LOADER):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         tag = getattr(event, "tag", None)
         if tag and tag not in _CORE_TAGS:
             raise DocumentFault(f"the YAML tag {tag[:80]!r} is not supported. Put the text in quotes.", line)
