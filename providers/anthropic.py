@@ -5,7 +5,8 @@ from functools import partial
 
 import anthropic
 
-from ..engine.provider import Endpoint, Reply, Request, Stop, Tokens
+from orchestrator.engine.provider import Endpoint, Reply, Request, Stop, Tokens
+
 from .connection import Connection
 from .faults import body_error, is_error, no_reply
 from .reading import OVERSIZED, Assembly
@@ -36,9 +37,7 @@ class AnthropicProvider:
 
     async def complete(self, request: Request) -> Reply:
         body = build_body(self._endpoint, request)
-        answer = await self._connection.post(
-            "/v1/messages", body, assembly=_Message(), started=request.started
-        )
+        answer = await self._connection.post("/v1/messages", body, assembly=_Message(), started=request.started)
         return OVERSIZED if answer is None else read_reply(answer)
 
     async def models(self) -> Sequence[str]:
@@ -61,13 +60,10 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
     """The request's parameters, without `stream`, as a batch takes them too."""
     # The API rejects a blank turn, which is what an empty reply leaves in a repair.
     messages: list[Json] = [
-        {"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"}
-        for turn in request.turns
+        {"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"} for turn in request.turns
     ]
     if endpoint.prompt_cache and request.cache and request.shared.strip():
-        blocks: list[Json] = [
-            {"type": "text", "text": request.shared, "cache_control": {"type": "ephemeral"}}
-        ]
+        blocks: list[Json] = [{"type": "text", "text": request.shared, "cache_control": {"type": "ephemeral"}}]
         if request.messages[0].text.strip():
             blocks.append({"type": "text", "text": request.messages[0].text})
         messages[0]["content"] = blocks

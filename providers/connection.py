@@ -18,8 +18,9 @@ import aiohttp
 import anyio
 import httpx2
 
-from ..engine.provider import Endpoint, ProviderError
-from ..errors import InputError
+from orchestrator.engine.provider import Endpoint, ProviderError
+from orchestrator.errors import InputError
+
 from .faults import body_error, is_error, page_text, status_error
 from .reading import BROKEN, Assembly, Failures, read_body, read_up_to
 from .wire import Json, as_object, parse, quote
@@ -87,9 +88,7 @@ class Connection:
             ),
         )
 
-    async def post(
-        self, path: str, body: Json, *, assembly: Assembly, started: Callable[[], object]
-    ) -> Json | None:
+    async def post(self, path: str, body: Json, *, assembly: Assembly, started: Callable[[], object]) -> Json | None:
         """The reply's body, or None where it is too large."""
         if self._endpoint.stream:
             body = body | {"stream": True}

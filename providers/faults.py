@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from ..engine.provider import Fault, ProviderError, Tokens
+from orchestrator.engine.provider import Fault, ProviderError, Tokens
+
 from .wire import as_count, as_object, as_text, first, parse, quote
 
 MAX_RETRY_AFTER = 3600.0

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from ..engine.provider import ProviderError
+from orchestrator.engine.provider import ProviderError
 
 REQUIRED = ("config.json", "tokenizer.json", "tokenizer_config.json")
 OPTIONAL = ("generation_config.json", "chat_template.jinja", "special_tokens_map.json")
@@ -43,9 +43,7 @@ def find_model(model: str) -> Path:
     if not (folder.exists() or folder.is_absolute() or model.startswith((".", "~"))):
         folder = _cached(model) or _download(model)
     if missing := _missing(folder):
-        raise ProviderError(
-            "no_model", f"{folder} is not a model folder: it lacks {', '.join(missing)}. {CURE}"
-        )
+        raise ProviderError("no_model", f"{folder} is not a model folder: it lacks {', '.join(missing)}. {CURE}")
     return folder.absolute()
 
 

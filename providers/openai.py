@@ -7,7 +7,8 @@ from datetime import UTC, date, datetime
 
 import openai
 
-from ..engine.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
+from orchestrator.engine.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
+
 from .connection import Connection
 from .faults import body_error, is_error, no_reply
 from .reading import OVERSIZED, Assembly
@@ -34,9 +35,7 @@ class OpenAIProvider:
         body = build_body(self._endpoint, request)
         if self._endpoint.stream and "stream_options" not in self._endpoint.extra_body:
             body["stream_options"] = {"include_usage": True}
-        answer = await self._connection.post(
-            "/chat/completions", body, assembly=_Completion(), started=request.started
-        )
+        answer = await self._connection.post("/chat/completions", body, assembly=_Completion(), started=request.started)
         return OVERSIZED if answer is None else read_reply(answer)
 
     async def models(self) -> Sequence[str]:
@@ -116,9 +115,7 @@ def read_tokens(usage: object) -> Tokens | None:
         return None
     details = as_object(counts.get("prompt_tokens_details"))
     # OpenAI's, DeepSeek's and Kimi's names for one thing.
-    hits = (
-        details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
-    )
+    hits = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
     cached = min(as_count(hits) or 0, prompt)
     return Tokens(
         input=prompt,

@@ -162,9 +162,7 @@ def _anthropic(call, say):
         ]
         events.append({"type": "content_block_stop", "index": index})
     if stop:
-        events.append(
-            {"type": "message_delta", "delta": {"stop_reason": stop}} | counted(output_tokens=written)
-        )
+        events.append({"type": "message_delta", "delta": {"stop_reason": stop}} | counted(output_tokens=written))
         events.append({"type": "message_stop"})
     return events
 
@@ -242,9 +240,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         anthropic = "anthropic-version" in headers and not self.path.endswith("/chat/completions")
         api = "anthropic" if anthropic else "openai"
-        return Call(
-            api, self.path, headers, json.loads(body or "{}"), time.monotonic(), self.client_address[1]
-        )
+        return Call(api, self.path, headers, json.loads(body or "{}"), time.monotonic(), self.client_address[1])
 
     def do_GET(self):
         call = self.call()

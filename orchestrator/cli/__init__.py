@@ -1,0 +1,56 @@
+"""The `council` command: a thin front over the API. Commands import what they need when they run."""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from ..errors import CouncilError
+from . import by_hand, council, starter, stored
+from .options import expanded
+
+app = typer.Typer(
+    name="council",
+    help="Put a hard decision before isolated language models, and get an answer that you can audit.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # a pretty traceback could show a key among the locals
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Decide": [council.run],
+    "Stored runs": [stored.runs, stored.show],
+    "Set-up": [starter.init],
+    "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
+}
+for _panel, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(expanded(_command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"council {version('council-orchestrator')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")  # a paid result is printed whatever the locale
+    try:
+        app(arguments, prog_name="council")
+    except CouncilError as error:
+        from ..reports.document import visible
+
+        print(f"Error: {visible(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_code)

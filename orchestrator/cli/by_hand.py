@@ -52,9 +52,7 @@ def aggregate(
     """Check and count the ballots of a blind review. Calls no model."""
     from ..protocols.council import by_hand_files
 
-    tally = by_hand_files.aggregate(
-        ballots, label_map=label_map, output=output, min_valid=min_valid, force=force
-    )
+    tally = by_hand_files.aggregate(ballots, label_map=label_map, output=output, min_valid=min_valid, force=force)
     _print(tally.model_dump())
 
 

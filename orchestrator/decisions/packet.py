@@ -76,6 +76,18 @@ class Packet(Value):
         ]
         return {item.id: item for item in items}
 
+    @cached_property
+    def words(self) -> str:
+        """All that the user wrote. Blinding leaves these words alone."""
+
+        def texts(data: object) -> list[str]:
+            if isinstance(data, dict | list | tuple):
+                parts = data.values() if isinstance(data, dict) else data
+                return [text for part in parts for text in texts(part)]
+            return [data] if isinstance(data, str) else []
+
+        return "\n".join(texts(self.model_dump(exclude_defaults=True, exclude={"rubric"})))
+
     @property
     def answers(self) -> tuple[str, ...]:
         """What a seat may give as its `option`."""

@@ -1,8 +1,9 @@
 """The prompt templates: ours, with a user's overrides laid over them."""
 
 import json
+import tomllib
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,7 @@ from ..formats.text import read_text
 from .quoting import fence
 
 SUFFIX = ".jinja"
+GRAMMAR = "small_models.toml"
 
 
 @pass_context
@@ -31,7 +33,7 @@ def _literal(value: object) -> str:
 
 @cache
 def _built_in() -> dict[str, str]:
-    found = [item for item in files("orchestrator.prompts").iterdir() if item.name.endswith(SUFFIX)]
+    found = [item for item in files("orchestrator.prompts").iterdir() if item.name.endswith((SUFFIX, GRAMMAR))]
     return {item.name: item.read_text("utf-8") for item in found}
 
 
@@ -60,7 +62,7 @@ class Prompts:
         own = {f"{role}.md{SUFFIX}": source for role, source in (extra or {}).items()}
         if folder is not None:
             overrides = {path.name: read_text(path) for path in sorted(folder.glob(f"*{SUFFIX}"))}
-            known = sorted({*_built_in(), *own})
+            known = sorted({*_built_in(), *own} - {GRAMMAR})
             if not overrides.keys() & known:
                 raise InputError(f"{folder}: no prompt to override here. Name one of: {', '.join(known)}.")
             own |= overrides
@@ -71,6 +73,10 @@ class Prompts:
             except TemplateSyntaxError as error:
                 raise InputError(f"Prompt {name}, line {error.lineno}: {error.message}") from None
         return prompts
+
+    @cached_property
+    def grammar(self) -> dict[str, Any]:
+        return tomllib.loads(self.sources[GRAMMAR])
 
     def render(self, name: str, /, *, seed: str, **variables: Any) -> str:
         try:

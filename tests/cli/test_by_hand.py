@@ -196,8 +196,6 @@ def test_the_flags():
 
 def test_self_test_passes_and_can_fail(monkeypatch):
     assert run("self-test")[0] == 0
-    monkeypatch.setattr(
-        by_hand, "aggregate", lambda cast, members, real=by_hand.aggregate: real(cast[:1], members)
-    )
+    monkeypatch.setattr(by_hand, "aggregate", lambda cast, members, real=by_hand.aggregate: real(cast[:1], members))
     code, summary = run("self-test")
     assert (code, summary["checks"]["a tie shares its place"]) == (1, False)

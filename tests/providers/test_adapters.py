@@ -130,9 +130,7 @@ async def test_no_reply_is_transient_and_may_be_billed(connect, server, stream, 
 
 @both_modes
 async def test_an_error_in_a_200_is_classified(connect, stream):
-    assert (
-        await failure(connect(ErrorIn200("Full", type="overloaded_error"), stream=stream))
-    ).fault == "busy"
+    assert (await failure(connect(ErrorIn200("Full", type="overloaded_error"), stream=stream))).fault == "busy"
 
 
 @pytest.mark.parametrize("api", ["anthropic"])

@@ -77,9 +77,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("fault", "status", "body"), [(name, *case) for name in CASES for case in CASES[name]]
-)
+@pytest.mark.parametrize(("fault", "status", "body"), [(name, *case) for name in CASES for case in CASES[name]])
 def test_errors_are_told_apart_in_the_providers_words(fault, status, body):
     found = status_error(status, json.dumps(body).encode(), {})
     outer = body[0] if isinstance(body, list) else body

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import anyio
 import pytest
-from orchestrator.providers import local, local_files
-from orchestrator.providers.local_grammar import MAX_CHARACTERS, MAX_ITEMS, grammar
 
 from orchestrator.engine.provider import Endpoint, Message, ProviderError, Request
+from orchestrator.providers import local, local_files
+from orchestrator.providers.local_grammar import MAX_CHARACTERS, MAX_ITEMS, grammar
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SCHEMA = {

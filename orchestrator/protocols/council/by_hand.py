@@ -175,9 +175,7 @@ def _identity_mentions(stage1: Stage1) -> tuple[Mention, ...]:
     texts |= {f"responses[{index}].content": each.content for index, each in enumerate(stage1.responses)}
     members = [response.member for response in stage1.responses]
     return tuple(
-        Mention(place=place, member=member)
-        for place, text in texts.items()
-        for member in mentions(text, members)
+        Mention(place=place, member=member) for place, text in texts.items() for member in mentions(text, members)
     )
 
 

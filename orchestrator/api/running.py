@@ -1,0 +1,144 @@
+"""From keyword options to a run of any protocol."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import Any, Unpack
+
+from ..decisions import Decision, Packet, build_packet, read_decision
+from ..engine.adapters import Adapters
+from ..engine.budget import require_prices
+from ..engine.estimates import Estimate
+from ..engine.events import Listener
+from ..engine.pools import with_pool
+from ..engine.prompts import Prompts
+from ..engine.protocol import Brief, Protocol
+from ..engine.provider import Provider
+from ..engine.results import Disclosure
+from ..engine.run import Res
+from ..engine.runner import Runner, preview, rotation_key
+from ..engine.setup import Setup
+from ..engine.table import Table
+from ..errors import InputError
+from ..formats.validation import validate
+from ..settings import Config, Settings, load_config
+from ..store import Store
+from ..values import Value
+
+DecisionLike = Decision | Mapping[str, Any] | Path | str
+"""A decision, its data, or the path of its file."""
+
+
+class Options(Settings, total=False):
+    """The keyword options that every run takes."""
+
+    seed: str | int | None
+    rotation: int | None
+    providers: Mapping[str, Provider] | None
+    on_event: Listener | None
+
+
+class Job(Value):
+    """A run that is ready to start: its input is read and checked, and no model has been called."""
+
+    protocol: Any
+    brief: Any
+    config: Config
+    title: str
+    decision_id: str | None = None
+    notices: tuple[Disclosure, ...] = ()
+    embed: bool = False
+    """Whether the embedded model may stand in for a pool."""
+
+
+class DryRun(Value):
+    protocol: str
+    rotation: int
+    packet: Packet | None
+    packet_digest: str | None
+    estimate: Estimate
+    fits_caps: bool
+    disclosures: tuple[Disclosure, ...]
+
+
+def configure(options: Options, *, use_found: bool = True) -> Config:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}. The options are: {', '.join(Options.__annotations__)}.")
+    if (options.get("rotation") or 0) < 0:
+        raise InputError("The rotation counts from 0.")
+    return load_config(options, use_found=use_found)
+
+
+def read(decision: DecisionLike, config: Config, root: Path | str | None) -> tuple[Decision, Packet, dict[str, Any]]:
+    """A decision, its packet, and what a `Job` takes from them."""
+    if isinstance(decision, str | Path):
+        decision = read_decision(Path(decision))
+    elif not isinstance(decision, Decision):
+        decision = validate(Decision, dict(decision), "the decision")
+    packet = build_packet(decision, root=Path(root) if root else None, rubric=config.rubric)
+    notices = [Disclosure(code="withheld", message=notice) for notice in decision.notices]
+    unread = (f"{item.id} ({item.file}): {item.notice}" for item in packet.evidence if item.notice)
+    notices += [Disclosure(code="partly_read", message=message) for message in unread]
+    about = {"config": config, "title": packet.question, "decision_id": decision.id, "notices": notices}
+    return decision, packet, about
+
+
+@asynccontextmanager
+async def _set_up(
+    job: Job, options: Options, *, load: bool
+) -> AsyncIterator[tuple[Setup, Adapters, Sequence[Disclosure]]]:
+    async with aclosing(Adapters(job.config, options.get("providers"))) as adapters:
+        config, notices = await with_pool(job.config, adapters, embed=job.embed, load=load)
+        setup = Setup(config, Prompts.load(config.prompts, job.protocol.prompts))
+        for model in setup.models.values():
+            adapters.check_name(model.provider)
+        require_prices(setup)
+        yield setup, adapters, [*notices, *job.notices]
+
+
+async def _table(job: Job, setup: Setup, store: Store, options: Options) -> Table:
+    rotation = options.get("rotation")
+    if rotation is None:
+        rotation = await store.next_rotation(rotation_key(job.protocol.name, setup.config.pool))
+    return Table(setup, seed=str(options.get("seed")), rotation=rotation)
+
+
+async def start(job: Job, options: Options) -> Any:
+    async with Store.open(job.config.store) as store, _set_up(job, options, load=True) as (setup, adapters, notices):
+        preview(job.protocol, job.brief, await _table(job, setup, store, options))
+        runner = Runner(setup, store, adapters, options.get("on_event"))
+        await runner.prepare()
+        seed = options.get("seed")
+        return await runner.start(
+            job.protocol,
+            job.brief,
+            title=job.title,
+            decision_id=job.decision_id,
+            seed=None if seed is None else str(seed),
+            rotation=options.get("rotation"),
+            notices=notices,
+        )
+
+
+async def dry_run(job: Job, options: Options) -> DryRun:
+    async with Store.open(job.config.store) as store, _set_up(job, options, load=False) as (setup, _, notices):
+        table = await _table(job, setup, store, options)
+    estimate = preview(job.protocol, job.brief, table)
+    packet = getattr(job.brief, "packet", None)
+    return DryRun(
+        protocol=job.protocol.name,
+        rotation=table.rotation,
+        packet=packet,
+        packet_digest=packet.digest if packet else None,
+        estimate=estimate,
+        fits_caps=estimate.fits(setup.config),
+        disclosures=tuple(notices),
+    )
+
+
+async def run_protocol(
+    protocol: Protocol[Brief, Res], brief: Brief, *, title: str = "", **options: Unpack[Options]
+) -> Res:
+    """Run a protocol of your own, with the journal, retries, budget and audit of the built-in ones."""
+    result: Res = await start(Job(protocol=protocol, brief=brief, config=configure(options), title=title), options)
+    return result

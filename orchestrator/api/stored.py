@@ -1,0 +1,44 @@
+"""Runs that are in the store."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Unpack
+
+from ..engine.protocol import Protocol
+from ..engine.results import Result
+from ..errors import CouncilError, StoreError
+from ..protocols.registry import protocol_named
+from ..settings import Settings, load_config
+from ..store import RunInfo, Store, StoredRun
+
+
+def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
+    # A found config cannot name the store, so it has no say here.
+    return Store.open(load_config(settings, use_found=False).store)
+
+
+def stored_result(stored: StoredRun, protocol: Protocol[Any, Any] | None = None) -> Result:
+    run_id = stored.spec.run_id
+    if stored.result is None:
+        advice = "Wait for it" if stored.info.status == "running" else f"Go on with: council resume {run_id}"
+        raise CouncilError(f"Run {run_id} is {stored.info.status}, and has no result yet. {advice}")
+    try:
+        result: Result = protocol_named(stored.spec.protocol, protocol).result.model_validate(stored.result)
+    except ValueError:
+        raise StoreError(f"The stored result of run {run_id} is damaged. See: council verify {run_id}") from None
+    return result
+
+
+async def list_runs(*, limit: int | None = None, **settings: Unpack[Settings]) -> list[RunInfo]:
+    """The stored runs, newest first."""
+    async with open_store(settings) as store:
+        return await store.recent(limit)
+
+
+async def load_result(run: str, *, protocol: Protocol[Any, Any] | None = None, **settings: Unpack[Settings]) -> Result:
+    """A run's stored result. `run` is its id, a start of its id, or `last`."""
+    return stored_result(await load_run(run, settings), protocol)
+
+
+async def load_run(run: str, settings: Settings) -> StoredRun:
+    async with open_store(settings) as store:
+        return await store.load(run)

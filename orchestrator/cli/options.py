@@ -1,0 +1,185 @@
+"""The flags that commands share, in groups."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..api.running import Options
+    from ..decisions import Decision
+    from ..settings import Settings
+
+
+def flag(*names: str, help: str, panel: str | None = None, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **more)
+
+
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a start of it, or `last`.")]
+AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.", panel="Output")]
+DryRunFlag = Annotated[bool, flag("--dry-run", help="Show the packet, seats, calls and cost. Call no model.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    config: Annotated[Path | None, flag("--config", help="A config file.", panel="Set-up", metavar="FILE")] = None
+    store: Annotated[str | None, flag("--store", help="Where runs are kept.", panel="Set-up", metavar="PATH")] = None
+
+    def settings(self) -> "Settings":
+        return {"config": self.config, "store": self.store}
+
+
+@dataclass(frozen=True)
+class Limits(Where):
+    """What a resume may change too."""
+
+    model: Annotated[
+        list[str] | None,
+        flag("--model", "-m", help="A model of the pool. Repeatable.", panel="Models", metavar="PROVIDER/MODEL"),
+    ] = None
+    no_substitute: Annotated[
+        bool, flag("--no-substitute", help="Never give a failed seat to another model.", panel="Models")
+    ] = False
+    max_cost: Annotated[float | None, flag("--max-cost", help="A hard cap.", panel="Limits", metavar="USD", min=0)] = (
+        None
+    )
+    max_tokens: Annotated[
+        int | None, flag("--max-tokens", help="A hard cap on tokens, in and out.", panel="Limits", metavar="N", min=1)
+    ] = None
+    max_parallel: Annotated[
+        int | None, flag("--max-parallel", help="The most calls at once.", panel="Limits", metavar="N", min=1)
+    ] = None
+
+    def options(self) -> "Options":
+        return {
+            "config": self.config,
+            "store": self.store,
+            "models": self.model,
+            "substitute": False if self.no_substitute else None,
+            "max_cost": self.max_cost,
+            "max_tokens": self.max_tokens,
+            "max_parallel": self.max_parallel,
+        }
+
+
+@dataclass(frozen=True)
+class Seating(Limits):
+    chair: Annotated[
+        str | None, flag("--chair", help="The chair or arbiter.", panel="Models", metavar="PROVIDER/MODEL")
+    ] = None
+    preset: Annotated[
+        list[str] | None,
+        flag(
+            "--preset",
+            help="Lenses and rubric (general, architecture, complexity-refactoring) or a pool (frontier, economy). "
+            "Repeatable.",
+            panel="Set-up",
+            metavar="NAME",
+        ),
+    ] = None
+    seed: Annotated[str | None, flag("--seed", help="Makes shuffles repeatable.", panel="Models")] = None
+    rotation: Annotated[
+        int | None,
+        flag("--rotation", help="Which model takes which seat. Default: the next.", panel="Models", metavar="N", min=0),
+    ] = None
+
+    def options(self) -> "Options":
+        return {
+            **super().options(),
+            "chair": self.chair,
+            "preset": self.preset,
+            "seed": self.seed,
+            "rotation": self.rotation,
+        }
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[
+        Literal["text", "md", "json", "adr"], flag("--format", help="The report's format.", panel="Output")
+    ] = "text"
+    json: AsJson = False
+
+    @property
+    def chosen(self) -> str:
+        return "json" if self.json else self.format
+
+
+@dataclass(frozen=True)
+class Watching:
+    strict: Annotated[bool, flag("--strict", help="Exit 1 if the run is degraded.", panel="Output")] = False
+    quiet: Annotated[bool, flag("--quiet", "-q", help="Show no progress.", panel="Output")] = False
+    log_json: Annotated[
+        bool,
+        flag("--log-json", help="Log each event as JSON on standard error.", panel="Output", envvar="COUNCIL_LOG_JSON"),
+    ] = False
+
+
+@dataclass(frozen=True)
+class Asked:
+    decision: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DECISION]", help="A YAML, JSON, TOML, Markdown or text file, or - for standard input."
+        ),
+    ] = None
+    question: Annotated[str | None, flag("--question", help="The question, in place of a file.", panel="Decision")] = (
+        None
+    )
+    option: Annotated[list[str] | None, flag("--option", help="An option. Repeatable.", panel="Decision")] = None
+    evidence: Annotated[
+        list[str] | None,
+        flag("--evidence", help="An evidence file. Repeatable.", panel="Decision", metavar="[LABEL:]FILE"),
+    ] = None
+    root: Annotated[
+        Path | None, flag("--root", help="A folder that evidence may come from.", panel="Decision", metavar="DIR")
+    ] = None
+
+    def read(self) -> "Decision":
+        from ..decisions import decision_from_flags, parse_decision, read_decision
+        from ..formats.text import MAX_BYTES, decode
+
+        if self.decision is None:
+            if self.question is None:
+                raise InputError("Give a decision file, or --question. `council init` writes a file to start from.")
+            return decision_from_flags(self.question, self.option or (), self.evidence or ())
+        if self.question is not None or self.option or self.evidence:
+            raise InputError("Give either a decision file, or --question with --option and --evidence. Not both.")
+        if self.decision != "-":
+            return read_decision(Path(self.decision))
+        if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise InputError("standard input: a decision may be 10 MB at most.")
+        return parse_decision(decode(data, "standard input"), "standard input")
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with each group among its parameters opened into flags, which Typer cannot do itself."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [p for name in own for p in (members[name].values() if name in groups else [own[name]])]
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        _refuse_undecodable(given)
+        built = {name: group(**{key: given.pop(key) for key in members[name]}) for name, group in groups.items()}
+        command(**given, **built)
+
+    call.__dict__["__signature__"] = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
+def _refuse_undecodable(given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        try:
+            " ".join(map(str, value if isinstance(value, list) else [value])).encode()
+        except UnicodeError:
+            raise InputError(f"The {name.replace('_', ' ')} given holds bytes that are not UTF-8 text.") from None

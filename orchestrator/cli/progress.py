@@ -1,0 +1,106 @@
+"""Each seat's progress on standard error: a live table on a terminal, else a line an event."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import structlog
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+
+from ..engine.events import LOGGER, Event, Listener
+from ..reports.document import Span, Tone, brief, visible
+from ..reports.terminal import styled
+from .options import Watching
+
+_STATES: dict[str, tuple[str, Tone]] = {
+    "seat.waiting": ("waiting", "faint"),
+    "call.sent": ("thinking", "strong"),
+    "call.failed": ("call failed", "warn"),
+    "seat.correcting": ("correcting", "warn"),
+    "seat.moved": ("moved", "warn"),
+    "seat.answered": ("answered", "good"),
+    "seat.lost": ("lost", "bad"),
+    "seat.stopped": ("stopped", "bad"),
+}
+_ENDS = ("seat.answered", "seat.lost", "seat.stopped")
+_MOST_ROWS = 16
+
+
+@dataclass
+class _Row:
+    event: Event
+    began: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+
+    @property
+    def seconds(self) -> str:
+        return f"{(self.ended or time.monotonic()) - self.began:.0f} s"
+
+
+class _Board:
+    def __init__(self, *, lines: bool) -> None:
+        self._lines = lines
+        self._rows: dict[tuple[str | None, str | None], _Row] = {}
+
+    def hear(self, event: Event) -> None:
+        if event.name == "run.started" and self._lines:
+            print(f"Run {event.run}", file=sys.stderr)
+        if event.name not in _STATES:
+            return
+        row = self._rows.setdefault((event.round, event.seat), _Row(event))
+        row.event = event
+        row.ended = time.monotonic() if event.name in _ENDS else None
+        if self._lines and event.name != "seat.waiting":
+            more = brief(event.detail, 300) if event.detail else row.seconds if row.ended else ""
+            line = f"{event.round}  {event.seat}  {event.model}  {_STATES[event.name][0]}  {more}"
+            print(visible(line).rstrip(), file=sys.stderr)
+
+    def __rich__(self) -> Table:
+        table = Table.grid(padding=(0, 2))
+        # Of more seats than fit, those still at work are shown.
+        rows = list(self._rows.values())
+        shown = {id(row) for row in sorted(rows, key=lambda row: row.ended is not None)[:_MOST_ROWS]}
+        for row in (row for row in rows if id(row) in shown):
+            event = row.event
+            cells = (event.round, event.seat, event.model, Span(*_STATES[event.name]), row.seconds)
+            table.add_row(*(styled(cell or "") for cell in cells), styled(Span(brief(event.detail, 40), "faint")))
+        return table
+
+
+@contextmanager
+def progress(watching: Watching) -> Iterator[Listener | None]:
+    console = Console(stderr=True)
+    if watching.log_json:
+        with _json_log():
+            yield None
+    elif watching.quiet:
+        yield None
+    elif console.is_terminal:
+        board = _Board(lines=False)
+        with Live(board, console=console, transient=True, redirect_stdout=False):
+            yield board.hear
+    else:
+        yield _Board(lines=True).hear
+
+
+@contextmanager
+def _json_log() -> Iterator[None]:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[structlog.stdlib.ExtraAdder()], processor=structlog.processors.JSONRenderer()
+        )
+    )
+    level = LOGGER.level
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)

@@ -1,0 +1,117 @@
+"""From a model's text to a valid reply. Harmless wrapping is accepted; nothing is guessed."""
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from .schemas import Schema, not_null, wire_schema
+
+R = TypeVar("R", bound=BaseModel)
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+"""A field that may not be left blank."""
+
+Choices = Mapping[str, Sequence[str] | Mapping[str, str]]
+"""By field name, the closed set of its values. A mapping gives the value that each spelling means."""
+
+_LANDMARK = re.compile(r'<(?P<close>/?)(?P<tag>think|thinking|reasoning)>|\{\s*"', re.IGNORECASE)
+_MOST_BROKEN = 50
+
+
+class InvalidReplyError(ValueError):
+    """The message says what was wrong. The seat is shown it when it is asked for a correction."""
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(pairs)
+    if len(data) < len(pairs) and any(data[key] != value for key, value in pairs):
+        raise ValueError("a key is given twice, with different values")
+    return data
+
+
+# Not strict, so that a raw line break inside a string is taken as one.
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+
+
+def _scan(text: str) -> tuple[int, list[dict[str, Any]], list[str]]:
+    """Where the reasoning ends, and the JSON objects and broken ones after it.
+
+    A tag inside an object is text, and an object inside the tags is a draft.
+    """
+    start = position = 0
+    objects: list[dict[str, Any]] = []
+    broken: list[str] = []
+    while len(broken) < _MOST_BROKEN and (found := _LANDMARK.search(text, position)):
+        if found["close"]:  # some chat templates write the opening tag themselves
+            start = position = found.end()
+            objects, broken = [], []
+        elif found["tag"]:
+            end = re.compile(f"</{found['tag']}>", re.IGNORECASE).search(text, found.end())
+            position = end.end() if end else len(text)
+            start = start if objects else position
+        else:
+            try:
+                data, position = _DECODER.raw_decode(text, found.start())
+                objects.append(data)
+            except (ValueError, RecursionError) as error:
+                broken.append(getattr(error, "msg", str(error)))
+                position = max(found.end(), getattr(error, "pos", 0))
+    return start, objects, broken
+
+
+def is_blank(text: str) -> bool:
+    """Whether there is nothing but reasoning and white space."""
+    return not text.lstrip().startswith("{") and not text[_scan(text)[0] :].strip()
+
+
+def read_object(text: str) -> dict[str, Any]:
+    _, objects, broken = _scan(text)
+    if broken:
+        raise InvalidReplyError(f"its JSON is broken ({broken[0]})")
+    if not objects:
+        raise InvalidReplyError("it holds no JSON object with the fields asked for")
+    if any(other != objects[0] for other in objects):
+        raise InvalidReplyError(f"it holds {len(objects)} different JSON objects, not one")
+    try:
+        json.dumps(objects[0], ensure_ascii=False).encode()
+    except UnicodeError:
+        raise InvalidReplyError("it holds a \\u escape that is half of a character") from None
+    return objects[0]
+
+
+def parse_reply(text: str, reply: type[R], choices: Choices, skipped: Collection[str] = ()) -> R:
+    data = _conform(read_object(text), wire_schema(reply), choices, "", skipped)
+    try:
+        return reply.model_validate(data)
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+        raise InvalidReplyError("; ".join(faults[:6])) from None
+
+
+def _conform(data: Any, schema: Schema, choices: Choices, field: str, skipped: Collection[str]) -> Any:
+    """Drop unknown fields, take a lone text for a list of one, and spell closed sets our way."""
+    if data is None:
+        return None
+    schema = not_null(schema)
+    if schema["type"] == "object" and isinstance(data, dict):
+        known = schema["properties"].items()
+        blanks = {name: None if "anyOf" in part else "" for name, part in known if name in skipped}
+        data = blanks | data
+        return {name: _conform(data[name], part, choices, name, skipped) for name, part in known if name in data}
+    if schema["type"] == "array":
+        if isinstance(data, str):
+            data = [data] if data.strip() else []
+        if isinstance(data, list):
+            return [_conform(item, schema["items"], choices, field, skipped) for item in data]
+    allowed = choices.get(field, schema.get("enum"))
+    if allowed is None or isinstance(data, bool) or not isinstance(data, str | int):
+        return data
+    meanings = allowed if isinstance(allowed, Mapping) else dict(zip(allowed, allowed, strict=True))
+    for spelling, meaning in meanings.items():
+        if str(spelling).casefold() == str(data).strip().casefold():
+            return meaning
+    valid = json.dumps(list(dict.fromkeys(meanings.values())), ensure_ascii=False)
+    raise InvalidReplyError(f"{field}: {json.dumps(str(data)[:80], ensure_ascii=False)} is not one of {valid}")

@@ -1,0 +1,58 @@
+"""What every protocol's result holds."""
+
+from typing import Literal
+
+from ..values import Value
+
+Status = Literal["complete", "degraded", "failed", "declined", "awaiting_consent"]
+
+
+class Disclosure(Value):
+    code: str
+    message: str
+    degrades: bool = False
+    """Whether the run gave less than was asked for because of this."""
+
+
+class Usage(Value):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """Null where a model has no known price, or a reply came with no token counts."""
+    known_cost_usd: float = 0.0
+    unsettled_calls: int = 0
+    """Calls that may have been billed, but whose outcome or size is unknown."""
+    unsettled_usd: float = 0.0
+    """Their worst case. It counts against a cap, on top of the known cost."""
+
+
+class SeatRecord(Value):
+    seat: str
+    round: str
+    role: str
+    lens: str | None
+    model: str
+    outcome: Literal["answered", "substituted", "lost", "unfinished"]
+    planned_model: str
+    usage: Usage
+
+
+class Result(Value):
+    """A flow fills in its protocol's own fields and disclosures, and the engine fills in these."""
+
+    format: Literal[1] = 1
+    run_id: str = ""
+    decision_id: str | None = None
+    protocol: str = ""
+    status: Status = "complete"
+    error: str | None = None
+    disclosures: tuple[Disclosure, ...] = ()
+    seats: tuple[SeatRecord, ...] = ()
+    usage: Usage = Usage()
+
+    @property
+    def headline(self) -> str:
+        """The answer in a few words, for a list of runs."""
+        return ""

@@ -1,0 +1,202 @@
+"""What a protocol's flow is handed: rounds of seats, and a memory for its choices."""
+
+import math
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import anyio
+
+from ..errors import InputError, ReplayError
+from ..settings.config import MAX_SEATS
+from ..store import Journal, Key, RunSpec
+from . import accounts, tokens
+from .calls import Caller
+from .events import Events
+from .freezing import Freezer
+from .replies import R
+from .results import Disclosure, Result
+from .seats import Answer, Round, Seat
+from .sitting import UNFINISHED, Floor, Sitting
+from .table import Table
+
+T = TypeVar("T")
+Res = TypeVar("Res", bound=Result)
+
+
+class StoppedError(Exception):
+    """The run cannot go on now. It ends as `failed`, and can be resumed."""
+
+
+class Run:
+    def __init__(self, spec: RunSpec, table: Table, journal: Journal, caller: Caller | None, events: Events) -> None:
+        self.id = spec.run_id
+        self.table = table
+        self.seed = table.seed
+        self.kept: dict[str, Any] = {}
+        self.replayed: set[Key] = set()
+        self._spec = spec
+        self._journal = journal
+        self._caller = caller
+        self._events = events
+        self._freezer = Freezer(spec, journal)
+        self._rounds: dict[str, tuple[str, list[Sitting[Any]]]] = {}
+        self._takes = Counter(name for stop in journal.of_kind("stop") for name in stop.body["retake"])
+        self._unheard: list[str] = []
+        self._disclosed: list[Disclosure] = []
+
+    async def round(self, name: str, seats: Iterable[Seat[R]], *, need: int = 0) -> Round[R]:
+        """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops."""
+        stored = f"{name}~{self._takes[name] + 1}" if self._takes[name] else name
+        freeze = self._journal.get(Key("freeze", stored))
+        floor = Floor(
+            stored, self.table, self._journal, self._events, self._caller, freeze, self._substitute, self.replayed
+        )
+        sittings = [Sitting(floor, seat) for seat in seats]
+        self._open(name, stored, sittings)
+        leaders = self._cache_leaders(sittings) if freeze is None and self._caller else {}
+        await self.together(partial(sitting.sit, leaders.get(sitting.seat.id)) for sitting in sittings)
+        if any(sitting.replied for sitting in sittings):
+            self._unheard.clear()
+
+        unanswered = [sitting for sitting in sittings if not sitting.answer]
+        lost = {sitting.seat.id: sitting.troubles[-1][1].message for sitting in unanswered}
+        if freeze is None:
+            await self._stop_if_short(sittings, need)
+            await self._freezer.freeze(stored, lost)
+        elif lost.keys() != freeze["lost"].keys():
+            raise ReplayError(f"round {stored}: the seats that answer are not those that it was frozen with.")
+        self._events.emit("round.frozen", round=stored)
+        return Round(tuple(s.answer for s in sittings if s.answer), tuple(s.seat for s in unanswered))
+
+    async def ask(self, name: str, seat: Seat[R]) -> Answer[R]:
+        """A round of one seat that the run cannot do without."""
+        return (await self.round(name, [seat], need=1)).answers[0]
+
+    async def together(self, jobs: Iterable[Callable[[], Coroutine[Any, Any, T]]]) -> list[T]:
+        """Do the jobs at once. One that stops the run cancels no other, whose calls are paid for."""
+        results: dict[int, T] = {}
+        stops: dict[int, StoppedError] = {}
+
+        async def do(index: int, job: Callable[[], Coroutine[Any, Any, T]]) -> None:
+            try:
+                results[index] = await job()
+            except StoppedError as stop:
+                stops[index] = stop
+
+        try:
+            async with anyio.create_task_group() as group:
+                for index, job in enumerate(jobs):
+                    group.start_soon(do, index, job)
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        if stops:
+            raise stops[min(stops)]
+        return [results[index] for index in sorted(results)]
+
+    async def remember(self, name: str, choose: Callable[[], Awaitable[T]]) -> T:
+        """Make a choice once, as plain JSON data. A replay reads it from the journal."""
+        key = Key("note", name)
+        if key not in self._journal:
+            if self._caller is None:
+                raise StoppedError(UNFINISHED.message)
+            await self._journal.write({key: {"value": await choose()}})
+        value: T = self.recall(name)
+        return value
+
+    def recall(self, name: str) -> Any:
+        """A remembered choice, or what a resume granted. None if there is none."""
+        return (self._journal.get(Key("note", name)) or {}).get("value")
+
+    def keep(self, **fields: Any) -> None:
+        """Fields for the result to hold even if the run stops."""
+        self.kept |= fields
+
+    def disclose(self, disclosure: Disclosure | None) -> None:
+        if disclosure:
+            self._disclosed.append(disclosure)
+
+    async def record_stop(self, cause: str) -> None:
+        # Rounds since the last reply hold nothing that was paid for, so a resume takes them again.
+        key = Key("stop", attempt=len(self._journal.of_kind("stop")) + 1)
+        await self._journal.write({key: {"cause": cause, "retake": self._unheard}})
+
+    def stamp(self, result: Res) -> Res:
+        """The flow's result, with all that the engine knows of the run."""
+        bills = accounts.bills(self._journal)
+        records, disclosures = [], [Disclosure(**notice) for notice in self._spec.notices]
+        freezes = {stored: self._journal.get(Key("freeze", stored)) for stored in self._rounds}
+        for stored in sorted(freezes, key=lambda stored: (freezes[stored] or {}).get("index", math.inf)):
+            name, sittings = self._rounds[stored]
+            for sitting in sittings:
+                calls = bills.get((stored, sitting.seat.id), [])
+                records.append(accounts.seat_record(name, sitting, calls, frozen=bool(freezes[stored])))
+                disclosures += accounts.seat_disclosure(records[-1], sitting)
+        disclosures += [*self._disclosed, *result.disclosures, *accounts.shared_dependencies(records, self.table.setup)]
+        degraded = result.status == "complete" and any(disclosure.degrades for disclosure in disclosures)
+        return result.model_copy(
+            update={
+                "run_id": self.id,
+                "decision_id": self._spec.decision_id,
+                "protocol": self._spec.protocol,
+                "status": "degraded" if degraded else result.status,
+                "disclosures": tuple(disclosures),
+                "seats": tuple(records),
+                "usage": accounts.usage([bill for calls in bills.values() for bill in calls]),
+            }
+        )
+
+    def _open(self, name: str, stored: str, sittings: list[Sitting[Any]]) -> None:
+        if stored in self._rounds or len({sitting.seat.id for sitting in sittings}) < len(sittings):
+            raise ValueError(f"Round {name!r} or one of its seats has a name that is already taken.")
+        if len(sittings) > MAX_SEATS:
+            raise InputError(f"Round {name} would have {len(sittings)} seats, and the limit is {MAX_SEATS}.")
+        self._rounds[stored] = name, sittings
+        self._unheard.append(name)
+        for sitting in sittings:
+            seat = sitting.seat
+            self._events.emit("seat.waiting", round=stored, seat=seat.id, model=seat.model, detail=seat.lens or "")
+
+    async def _stop_if_short(self, sittings: Sequence[Sitting[Any]], need: int) -> None:
+        halts = [sitting.halt.message for sitting in sittings if sitting.halt]
+        if self._caller is None:
+            raise StoppedError(UNFINISHED.message)
+        unanswered = [sitting for sitting in sittings if not sitting.answer]
+        if not halts and len(sittings) - len(unanswered) >= need:
+            return
+        fresh: dict[Key, Mapping[str, Any]] = {}
+        for sitting in unanswered:
+            fresh |= sitting.fresh_start()
+        if fresh:
+            await self._journal.write(fresh)
+        causes = " ".join(dict.fromkeys(map(accounts.causes, unanswered)))
+        raise StoppedError(halts[0] if halts else f"No model could act as {unanswered[0].seat.role}. {causes}")
+
+    def _cache_leaders(self, sittings: Sequence[Sitting[Any]]) -> dict[str, anyio.Event]:
+        """A cache entry can be read once its first reply has begun, so the other seats wait for that."""
+        groups: dict[tuple[str, str, int], list[Sitting[Any]]] = {}
+        for sitting in sittings:
+            groups.setdefault((sitting.model, sitting.seat.role, id(sitting.seat.packet)), []).append(sitting)
+        waits: dict[str, anyio.Event] = {}
+        for first, *others in groups.values():
+            if others and first.seat.packet:
+                size = tokens.likely(self.table.show(first.seat.packet)[0])
+                if self.table.setup.models[first.model].caching_pays(size, 1 + len(others)):
+                    for sitting in (first, *others):
+                        sitting.cache = True
+                    waits |= {sitting.seat.id: first.started for sitting in others}
+        return waits
+
+    def _substitute(self, seat: Seat[Any], tried: Collection[str]) -> str | None:
+        """The best model left: not known to fail, at another provider, not to be avoided, and least used."""
+        models = self.table.setup.models
+        sittings = [sitting for _, seated in self._rounds.values() for sitting in seated]
+        failing = {model for sitting in sittings for model, _ in sitting.troubles}
+        suspect = {models[model].provider for model in tried}
+        used = Counter(sitting.model for sitting in sittings)
+        pool = [*self.table.models(len(self.table.config.pool)), *self.table.setup.spares]
+        left = [m for m in pool if m not in tried and not (self._caller and self._caller.ban_on(models[m]))]
+        return min(
+            left, key=lambda m: (m in failing, models[m].provider in suspect, m in seat.avoid, used[m]), default=None
+        )

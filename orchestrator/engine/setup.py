@@ -1,0 +1,56 @@
+"""The config and the prompts that a run is stored with, and how a resume may amend them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from ..settings import Config, ModelConfig
+from ..values import canon, sha256
+from .models import Model, describe
+from .prompts import Prompts
+
+# The rest decides who sits where and what they read, so it holds for the whole of a run.
+_AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel")
+
+
+class Setup:
+    def __init__(self, config: Config, prompts: Prompts, spares: tuple[str, ...] = ()) -> None:
+        self.prompts = prompts
+        self.spares = spares
+        """Models added by a resume. They only substitute."""
+        names = dict.fromkeys([*config.pool, *([config.chair] if config.chair else []), *spares])
+        self.models = {name: describe(name, config) for name in names}
+        self.config = _pinned(config, self.models)
+
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any], amendment: Mapping[str, Any] | None = None) -> Self:
+        latest = amendment or stored
+        return cls(Config.model_validate(latest["config"]), Prompts(stored["prompts"]), tuple(latest["spares"]))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        config = self.config.model_dump(mode="json", exclude_unset=True, exclude={"store", "prompts"})
+        return {"config": config, "spares": list(self.spares)}
+
+    @cached_property
+    def body(self) -> str:
+        return canon(self.settings | {"prompts": self.prompts.sources})
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(self.body)
+
+    def amended(self, wanted: Config) -> "Setup":
+        changes = {key: getattr(wanted, key) for key in _AMENDABLE if key in wanted.model_fields_set}
+        config = _pinned(self.config.model_copy(update=changes), self.models)
+        added = [name for name in (*wanted.pool, wanted.chair) if name and name not in self.models]
+        return Setup(config, self.prompts, tuple(dict.fromkeys([*self.spares, *added])))
+
+
+def _pinned(config: Config, models: Mapping[str, Model]) -> Config:
+    """Write down what was inferred from each name, since a later version may infer otherwise."""
+    tables = {
+        name: config.models.get(name, ModelConfig()).model_copy(update={"family": model.family, "small": model.small})
+        for name, model in models.items()
+    }
+    return config.model_copy(update={"models": config.models | tables})

@@ -1,0 +1,89 @@
+"""Who sits where, and what each is given to read. Nothing here calls a model or touches the store."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..decisions import Packet
+from .blinding import Blinder
+from .grammar import Grammar
+from .schemas import Schema, shape, wire_schema
+from .seats import Answer, Seat
+from .setup import Setup
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    shared: str
+    task: str
+    schema: Schema
+    packet_digest: str | None
+    skipped: frozenset[str]
+    """Fields that a small model is spared."""
+
+
+class Table:
+    def __init__(self, setup: Setup, *, seed: str, rotation: int) -> None:
+        self.setup = setup
+        self.config = setup.config
+        self.seed = seed
+        self.rotation = rotation
+        self._shown: list[tuple[Packet, str, str]] = []
+        self._system: dict[bool, str] = {}
+
+    def models(self, count: int, *, start: int = 0, avoid: Collection[str] = ()) -> list[str]:
+        """The models for `count` seats from seat `start` on: seat i gets `pool[(i + rotation) % len(pool)]`.
+
+        Those in `avoid` are passed over, unless the pool has no others.
+        """
+        pool = self.config.pool
+        first = (start + self.rotation) % len(pool)
+        turned = pool[first:] + pool[:first]
+        return list(islice(cycle([model for model in turned if model not in avoid] or turned), count))
+
+    def chair(self, *, start: int = 0, avoid: Collection[str] = ()) -> str:
+        return self.config.chair or self.models(1, start=start, avoid=avoid)[0]
+
+    def families(self, models: Iterable[str]) -> set[str]:
+        return {self.setup.models[model].family for model in models}
+
+    def blinder(self, answers: Iterable[Answer[Any]], packet: Packet, lenses: Sequence[str] = ()) -> Blinder:
+        """For text by these seats that another seat will read."""
+        answers = list(answers)
+        # A resume may add models, and must not change what an earlier round read.
+        seated = {*self.config.pool, *(answer.model for answer in answers), *filter(None, [self.config.chair])}
+        bare = {name for model in seated for name in (model.partition("/")[2], model.rpartition("/")[2])}
+        return Blinder(
+            ids=[*(answer.seat.id for answer in answers), *seated, *(name for name in bare if len(name) > 2)],
+            lenses={*lenses, *(answer.seat.lens for answer in answers if answer.seat.lens)},
+            known=packet.words,
+        )
+
+    def render(self, name: str, /, **variables: Any) -> str:
+        return self.setup.prompts.render(f"{name}.md", seed=self.seed, **variables)
+
+    def prompt(self, seat: Seat[Any], model: str) -> Prompt:
+        small = self.setup.models[model].small
+        if small not in self._system:
+            self._system[small] = self.render("system", small=small)
+        shared, packet_digest = self.show(seat.packet) if seat.packet else ("", None)
+        reply: type[BaseModel] = seat.reply
+        schema, skipped = wire_schema(reply), frozenset[str]()
+        task = self.render(seat.role, small=small, packet=seat.packet, **seat.view)
+        if small:
+            grammar = Grammar(self.setup.prompts.grammar.get(seat.role, {}), seat.choices)
+            schema, skipped = grammar.tighten(schema, seat.grammar(grammar) if seat.grammar else {}), grammar.skipped
+        form = self.render("reply", small=small, shape=shape(reply), fields=list(schema["properties"]))
+        return Prompt(self._system[small], shared, f"{task}\n\n{form}".strip(), schema, packet_digest, skipped)
+
+    def show(self, packet: Packet) -> tuple[str, str]:
+        """The bytes that every seat gets of a packet, and its digest."""
+        for known, text, digest in self._shown:
+            if known is packet:
+                return text, digest
+        self._shown.append((packet, self.render("packet", packet=packet), packet.digest))
+        return self._shown[-1][1:]

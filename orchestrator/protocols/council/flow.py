@@ -1,0 +1,153 @@
+"""The council: opinions, blind review, and the chair."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from ...decisions import Activation, Packet
+from ...engine.blinding import lettered
+from ...engine.estimates import Step, estimate
+from ...engine.protocol import Protocol
+from ...engine.results import Disclosure
+from ...engine.run import Run
+from ...engine.seats import Round
+from ...engine.table import Table
+from . import rules, seats
+from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
+from .result import CouncilBrief, CouncilResult, Mode
+
+_ASKED_FOR = Disclosure(code="lightweight", message="Lightweight mode was asked for: two members and one reviewer.")
+_FOR_THE_BUDGET = Disclosure(
+    code="lightweight", message="The cap fits only lightweight mode: two members and one reviewer.", degrades=True
+)
+_ONE_BALLOT = Disclosure(
+    code="lightweight", message="Only one ballot was valid, so the review counts as lightweight.", degrades=True
+)
+_NO_BALLOT = Disclosure(
+    code="no_aggregate", message="No ballot was valid: the chair worked from evidence and opinions.", degrades=True
+)
+_NO_COUNCIL = Disclosure(
+    code="no_council",
+    message="Fewer than two members answered, so the chair decided alone. Nothing here is independent.",
+    degrades=True,
+)
+
+
+async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
+    packet, table = brief.packet, run.table
+    digest = table.show(packet)[1]
+    run.keep(question=packet.question, options=packet.options, packet_digest=digest)
+    if brief.if_warranted and (declined := await _decline(run, brief)):
+        return declined
+
+    mode = await run.remember("mode", partial(_choose_mode, table, brief))
+    if mode == "lightweight":
+        run.disclose(_ASKED_FOR if brief.mode == mode else _FOR_THE_BUDGET)
+    run.keep(mode=mode)
+
+    members = await run.round("opinions", seats.members(table, packet, mode))
+    opinions = rules.opinions(packet, lettered(members.answers, "Response", run.seed))
+    run.keep(opinions=opinions)
+    lenses = [lens.name for lens in table.config.lenses]
+    shown = seats.responses(opinions, table.blinder(members, packet, lenses))
+
+    reviewers = Round[ReviewerReply]()
+    if len(opinions) < rules.QUORUM:
+        mode = "solo"
+        run.disclose(_NO_COUNCIL)
+    else:
+        reviewers = await _review(run, packet, members, shown, mode)
+        if not reviewers:
+            run.disclose(_NO_BALLOT)
+        elif len(reviewers) == 1 and mode == "standard":
+            mode = "lightweight"
+            run.disclose(_ONE_BALLOT)
+    reviews = rules.reviews(reviewers)
+    ranked = rules.tally(opinions, reviews)
+    run.keep(mode=mode, reviews=reviews, aggregate=ranked)
+    run.disclose(self_review := rules.self_review(opinions, reviews))
+
+    rules.require_one_packet(digest, [*members, *reviewers])
+    seat = seats.chair(
+        table,
+        packet,
+        mode=mode,
+        shown=shown,
+        critiqued=seats.critiques(reviews, table.blinder([*members, *reviewers], packet, lenses)),
+        ranked=ranked,
+        seated=members.models | reviewers.models,
+        self_review=bool(self_review),
+    )
+    chair = await run.ask("synthesis", seat)
+    return _conclude(run, packet, chair.reply, mode, lost_members=len(members.lost))
+
+
+async def _decline(run: Run, brief: CouncilBrief) -> CouncilResult | None:
+    facts: Activation | TriageReply
+    facts = brief.activation or (await run.ask("triage", seats.triage(run.table, brief.packet))).reply
+    if not (unmet := rules.unmet_conditions(facts)):
+        return None
+    to_collect = facts.to_collect if isinstance(facts, TriageReply) else brief.packet.unknowns
+    return CouncilResult(**run.kept, status="declined", unmet_conditions=unmet, to_collect=to_collect)
+
+
+def affordable_mode(table: Table, brief: CouncilBrief) -> Mode:
+    """Where no mode fits, the one asked for starts, so that a resume with a higher cap completes it."""
+    if table.config.max_cost is None and table.config.max_tokens is None:
+        return brief.mode
+    modes: tuple[Mode, ...] = (brief.mode, "lightweight")
+    return next((m for m in modes if estimate(table, _steps(table, brief, m)).fits(table.config)), brief.mode)
+
+
+async def _choose_mode(table: Table, brief: CouncilBrief) -> Mode:
+    return affordable_mode(table, brief)
+
+
+async def _review(
+    run: Run, packet: Packet, members: Round[MemberReply], shown: seats.Responses, mode: Mode
+) -> Round[ReviewerReply]:
+    start, count = seats.size(run.table, mode)
+    seat = partial(seats.reviewers, run.table, packet, shown, start=start)
+    reviewers = await run.round("reviews", seat(range(count), avoid=members.models))
+    if mode == "standard" and len(reviewers) < rules.QUORUM:
+        failed = {lost.model for lost in reviewers.lost}
+        avoid = members.models | failed
+        reviewers += await run.round(
+            "extra-review", seat(range(count, count + 1), avoid=failed if avoid >= {*run.table.config.pool} else avoid)
+        )
+    return reviewers
+
+
+def _conclude(run: Run, packet: Packet, chair: ChairReply, mode: Mode, *, lost_members: int) -> CouncilResult:
+    opinions, ranked = run.kept["opinions"], run.kept["aggregate"]
+    option = packet.resolve(chair.option)
+    claims = tuple(rules.check_claim(packet, claim) for claim in chair.checked_claims)
+    limits = list(rules.ceilings(chair, claims, mode=mode, lost_members=lost_members, ranked=ranked is not None))
+    confidence, reasons = rules.confidence(chair, limits)
+    run.disclose(departure := rules.departure(option, opinions, ranked))
+    return CouncilResult(
+        **run.kept,
+        option=option,
+        recommendation=chair.recommendation,
+        confidence=confidence,
+        confidence_reasons=reasons,
+        departs_from_ranking=bool(departure),
+        claims=claims,
+        dissent=rules.dissent(chair, option, opinions),
+        unresolved_disagreements=chair.unresolved_disagreements,
+        decision_changers=chair.decision_changers,
+    )
+
+
+def _steps(table: Table, brief: CouncilBrief, mode: Mode) -> list[Step]:
+    asks = brief.if_warranted and brief.activation is None
+    triage = [Step("triage", [seats.triage(table, brief.packet)])] if asks else []
+    return [*triage, *seats.steps(table, brief.packet, mode)]
+
+
+def plan(table: Table, brief: CouncilBrief) -> Sequence[Step]:
+    if brief.if_warranted and brief.activation and rules.unmet_conditions(brief.activation):
+        return []
+    return _steps(table, brief, affordable_mode(table, brief))
+
+
+COUNCIL = Protocol(name="council", brief=CouncilBrief, result=CouncilResult, flow=convene, plan=plan)

@@ -1,0 +1,72 @@
+"""What each of the council's seats must reply. The prompts say what the fields mean."""
+
+from typing import Literal
+
+from ...engine.replies import Text
+from ...values import Value
+
+Confidence = Literal["low", "medium", "high"]
+
+
+class TriageReply(Value):
+    reason: str = ""
+    consequential: bool
+    unresolved: bool
+    evidence_sufficient: bool
+    to_collect: tuple[str, ...] = ()
+
+
+class Citation(Value):
+    claim: Text
+    evidence_id: str | None
+    evidence_label: str | None
+    quote: str | None
+
+
+class MemberReply(Value):
+    option: str | None
+    recommendation: Text
+    decisive_evidence: tuple[Citation, ...]
+    conflicts_and_gaps: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    risks_and_dissent: tuple[str, ...]
+    decision_changers: tuple[str, ...]
+    confidence: Confidence
+    confidence_basis: str
+
+
+class Evaluation(Value):
+    label: str
+    strengths: tuple[str, ...]
+    weaknesses: tuple[str, ...]
+    unsupported_claims: tuple[str, ...]
+
+
+class ReviewerReply(Value):
+    evaluations: tuple[Evaluation, ...]
+    material_disagreements: tuple[str, ...]
+    ranking: tuple[str, ...]
+    confidence: Confidence
+
+
+class CheckedClaim(Value):
+    claim: Text
+    evidence_id: str | None
+    quote: str | None
+    holds: bool
+
+
+class Disagreement(Value):
+    point: Text
+    could_change_option: bool
+
+
+class ChairReply(Value):
+    checked_claims: tuple[CheckedClaim, ...]
+    option: str | None
+    recommendation: Text
+    dissent: tuple[str, ...]
+    unresolved_disagreements: tuple[Disagreement, ...]
+    decision_changers: tuple[str, ...]
+    confidence: Confidence
+    confidence_basis: str = ""

@@ -1,0 +1,82 @@
+"""What a council starts from, and what it gives back."""
+
+from typing import Literal
+
+from ...decisions import Activation, Label, Option, Packet
+from ...engine.results import Result
+from ...values import Value
+from .ballots import Aggregate
+from .replies import CheckedClaim, Citation, Confidence, Disagreement, MemberReply, ReviewerReply
+
+Mode = Literal["standard", "lightweight", "solo"]
+
+
+class CouncilBrief(Value):
+    packet: Packet
+    mode: Literal["standard", "lightweight"] = "standard"
+    if_warranted: bool = False
+    activation: Activation | None = None
+
+
+class CheckedCitation(Citation):
+    verified: bool
+    problem: str | None = None
+
+
+class Opinion(MemberReply):
+    decisive_evidence: tuple[CheckedCitation, ...]
+    label: str
+    seat: str
+    lens: str | None
+    model: str
+
+
+class Review(ReviewerReply):
+    seat: str
+    model: str
+    reading_order: tuple[str, ...]
+
+
+class Claim(CheckedClaim):
+    """`holds` is the chair's word. Code adds the packet's label, and whether the quote is real."""
+
+    evidence_label: Label | None
+    verified: bool
+    problem: str | None = None
+
+
+class Dissent(Value):
+    source: str
+    """`chair`, or the seat of a member who chose otherwise."""
+    option: str | None = None
+    point: str
+
+
+class Unmet(Value):
+    condition: Literal["consequential", "unresolved", "evidence_sufficient"]
+    message: str
+
+
+class CouncilResult(Result):
+    question: str = ""
+    options: tuple[Option, ...] = ()
+    mode: Mode | None = None
+    packet_digest: str = ""
+    option: str | None = None
+    recommendation: str | None = None
+    confidence: Confidence | None = None
+    confidence_reasons: tuple[str, ...] = ()
+    opinions: tuple[Opinion, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    aggregate: Aggregate | None = None
+    departs_from_ranking: bool = False
+    claims: tuple[Claim, ...] = ()
+    dissent: tuple[Dissent, ...] = ()
+    unresolved_disagreements: tuple[Disagreement, ...] = ()
+    decision_changers: tuple[str, ...] = ()
+    unmet_conditions: tuple[Unmet, ...] = ()
+    to_collect: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        return f"{self.option or self.recommendation} ({self.confidence})" if self.recommendation else ""

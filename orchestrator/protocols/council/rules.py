@@ -1,0 +1,150 @@
+"""The council's rules, as pure functions: citations, ballots, the confidence ceiling, and dissent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, get_args
+
+from ...decisions import UNKNOWN, Activation, Evidence, Packet
+from ...engine.citations import quote_fault
+from ...engine.replies import InvalidReplyError
+from ...engine.results import Disclosure
+from ...engine.seats import Answer, Round
+from ...errors import ReplayError
+from . import ballots
+from .ballots import Aggregate
+from .replies import ChairReply, CheckedClaim, Citation, Confidence, MemberReply, ReviewerReply, TriageReply
+from .result import CheckedCitation, Claim, Dissent, Mode, Opinion, Review, Unmet
+
+QUORUM = 2
+STRONG_LABELS = ("formal", "contract", "measured")
+LEVELS: tuple[Confidence, ...] = get_args(Confidence)
+
+_UNMET: dict[Any, str] = {
+    "consequential": "A wrong choice would not hurt much. Decide it the ordinary way, or say what is at stake.",
+    "unresolved": "Nothing material is open. Follow the evidence, or add what conflicts with it.",
+    "evidence_sufficient": "The evidence cannot tell the options apart, and a council creates none. Collect the "
+    "measurement, proof or contract that would.",
+}
+
+
+def unmet_conditions(facts: Activation | TriageReply) -> tuple[Unmet, ...]:
+    return tuple(Unmet(condition=name, message=text) for name, text in _UNMET.items() if not getattr(facts, name))
+
+
+def _cited(packet: Packet, evidence_id: str | None, quote: str | None) -> tuple[Evidence | None, str | None]:
+    """The item cited, and what is wrong with the citation."""
+    wanted = (evidence_id or "").strip()
+    item = packet.citable.get(wanted) or next(
+        (item for name, item in packet.citable.items() if name.casefold() == wanted.casefold()), None
+    )
+    return item, quote_fault(quote or "", item.text) if item else "the packet has no item with that id"
+
+
+def check_citation(packet: Packet, citation: Citation) -> CheckedCitation:
+    item, problem = _cited(packet, citation.evidence_id, citation.quote)
+    if item and not problem and (citation.evidence_label or "").strip().casefold() != item.label:
+        problem = f"the packet labels that item {item.label}"
+    return CheckedCitation(**dict(citation), verified=problem is None, problem=problem)
+
+
+def check_claim(packet: Packet, claim: CheckedClaim) -> Claim:
+    item, problem = _cited(packet, claim.evidence_id, claim.quote)
+    return Claim(**dict(claim), evidence_label=item.label if item else None, verified=not problem, problem=problem)
+
+
+def opinions(packet: Packet, responses: Mapping[str, Answer[MemberReply]]) -> tuple[Opinion, ...]:
+    def opinion(label: str, answer: Answer[MemberReply]) -> Opinion:
+        checked = {
+            "option": packet.resolve(answer.reply.option),
+            "decisive_evidence": tuple(check_citation(packet, cited) for cited in answer.reply.decisive_evidence),
+        }
+        seat = answer.seat
+        return Opinion(**dict(answer.reply) | checked, label=label, seat=seat.id, lens=seat.lens, model=answer.model)
+
+    return tuple(opinion(label, answer) for label, answer in responses.items())
+
+
+def reviews(answers: Round[ReviewerReply]) -> tuple[Review, ...]:
+    return tuple(
+        Review(**dict(a.reply), seat=a.seat.id, model=a.model, reading_order=tuple(a.seat.view["responses"]))
+        for a in answers
+    )
+
+
+def require_option(packet: Packet, reply: MemberReply | ChairReply) -> None:
+    if packet.options and reply.option is None:
+        raise InvalidReplyError(f"option is null, and must be one of: {', '.join(packet.answers)}")
+
+
+def require_ballot(labels: Sequence[str], reply: ReviewerReply) -> None:
+    if fault := ballots.ballot_fault(reply.ranking, labels):
+        raise InvalidReplyError(f"the ranking must hold each label exactly once ({fault})")
+    if fault := ballots.ballot_fault([evaluation.label for evaluation in reply.evaluations], labels):
+        raise InvalidReplyError(f"there must be one evaluation for each label ({fault})")
+
+
+def require_one_packet(digest: str, answers: Sequence[Answer[Any]]) -> None:
+    if strays := [answer.seat.id for answer in answers if answer.packet_digest != digest]:
+        raise ReplayError(f"{', '.join(strays)} did not read the packet {digest}, so no chair may weigh them.")
+
+
+def tally(held: Sequence[Opinion], cast: Sequence[Review]) -> Aggregate | None:
+    members = {opinion.label: opinion.seat for opinion in held}
+    return ballots.aggregate([review.ranking for review in cast], members) if cast else None
+
+
+def reading_order(labels: Sequence[str], reviewer: int) -> list[str]:
+    """Each reviewer starts with another opinion. Once all have led, the rest are read backwards."""
+    lap, first = divmod(reviewer, len(labels))
+    rest = [*labels[first + 1 :], *labels[:first]]
+    return [labels[first], *(reversed(rest) if lap % 2 else rest)]
+
+
+def ceilings(
+    chair: ChairReply, claims: Sequence[Claim], *, mode: Mode, lost_members: int, ranked: bool
+) -> Iterator[tuple[Confidence, str]]:
+    if mode == "solo":
+        yield "low", "the chair decided alone"
+    if chair.option == UNKNOWN:
+        yield "low", "decisive evidence is missing"
+    if mode == "lightweight":
+        yield "medium", "the council was a lightweight one"
+    if lost_members:
+        yield "medium", "a member was lost"
+    if not ranked:
+        yield "medium", "no reviewer ranked the opinions"
+    if any(disagreement.could_change_option for disagreement in chair.unresolved_disagreements):
+        yield "medium", "an unresolved disagreement could change the option"
+    if not any(claim.holds and claim.verified and claim.evidence_label in STRONG_LABELS for claim in claims):
+        yield "medium", "no claim that holds rests on a verified quote of formal, contract or measured evidence"
+
+
+def confidence(chair: ChairReply, limits: Sequence[tuple[Confidence, str]]) -> tuple[Confidence, tuple[str, ...]]:
+    """The chair's, lowered to the lowest ceiling. It is never raised and never averaged."""
+    level = min([chair.confidence, *(ceiling for ceiling, _ in limits)], key=LEVELS.index)
+    own = f"The chair said {chair.confidence}. {chair.confidence_basis}".strip()
+    reasons = [f"At most {ceiling}: {reason}." for ceiling, reason in limits]
+    return level, (own, *(reasons or ["No rule lowers it."]))
+
+
+def dissent(chair: ChairReply, option: str | None, held: Sequence[Opinion]) -> tuple[Dissent, ...]:
+    """What the chair kept, and every member who chose otherwise, whatever the chair wrote."""
+    others = sorted((opinion for opinion in held if opinion.option != option), key=lambda opinion: opinion.seat)
+    return (
+        *(Dissent(source="chair", point=point) for point in chair.dissent if point.strip()),
+        *(Dissent(source=other.seat, option=other.option, point=other.recommendation) for other in others),
+    )
+
+
+def departure(option: str | None, held: Sequence[Opinion], ranked: Aggregate | None) -> Disclosure | None:
+    first = {standing.label for standing in ranked.ranking if standing.place == 1} if ranked else set()
+    top = [opinion for opinion in held if opinion.label in first]
+    if not top or any(opinion.option == option for opinion in top):
+        return None
+    chose = " and ".join(f"{opinion.label} chose {opinion.option or 'an answer of its own'}" for opinion in top)
+    return Disclosure(code="chair_departs", message=f"The chair departs from the top-ranked opinion: {chose}.")
+
+
+def self_review(held: Sequence[Opinion], cast: Sequence[Review]) -> Disclosure | None:
+    both = sorted({opinion.model for opinion in held} & {review.model for review in cast})
+    message = f"{', '.join(both)} wrote opinions and also reviewed them, blind. A model may favour its own style."
+    return Disclosure(code="self_review", message=message) if both else None

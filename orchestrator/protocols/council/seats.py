@@ -1,0 +1,172 @@
+"""The council's seats: which model takes each, and all that it is shown."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import islice, permutations
+from typing import Any
+
+from ...decisions import Packet
+from ...engine.blinding import Blinder, spellings
+from ...engine.estimates import Step
+from ...engine.grammar import Grammar
+from ...engine.schemas import Schema
+from ...engine.seats import Seat
+from ...engine.table import Table
+from ...errors import InputError
+from . import rules
+from .ballots import Aggregate
+from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
+from .result import Mode, Opinion, Review
+
+Responses = Mapping[str, Mapping[str, Any]]
+"""Blinded opinions, by label."""
+
+_QUOTABLE_ITEMS = 12
+
+
+def size(table: Table, mode: Mode) -> tuple[int, int]:
+    """How many members and reviewers."""
+    return (2, 1) if mode == "lightweight" else (table.config.members, table.config.reviewers)
+
+
+def triage(table: Table, packet: Packet) -> Seat[TriageReply]:
+    return Seat(id="triage-1", role="triage", model=table.chair(), reply=TriageReply, packet=packet)
+
+
+def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]:
+    count = size(table, mode)[0]
+    lenses = table.config.lenses[:count]
+    if len({lens.name.casefold() for lens in lenses}) < count:
+        raise InputError(f"{count} members need {count} distinct lenses. Give each a [[lenses]] table in the config.")
+    return [
+        Seat(
+            id=f"member-{number}",
+            role="member",
+            model=model,
+            reply=MemberReply,
+            packet=packet,
+            view={"lens": lens},
+            lens=lens.name,
+            choices={"option": packet.answers},
+            check=partial(rules.require_option, packet),
+            grammar=partial(_citing, packet, "decisive_evidence"),
+        )
+        for number, (lens, model) in enumerate(zip(lenses, table.models(count), strict=True), 1)
+    ]
+
+
+def responses(opinions: Sequence[Opinion], blind: Blinder) -> Responses:
+    def shown(opinion: Opinion) -> Any:
+        data = opinion.model_dump(exclude={"label", "seat", "lens", "model"})
+        for citation in data["decisive_evidence"]:
+            problem = citation.pop("problem")
+            citation["check"] = "verified" if citation.pop("verified") else f"unverified: {problem}"
+        return blind(data)
+
+    return {opinion.label: shown(opinion) for opinion in opinions}
+
+
+def reviewers(
+    table: Table, packet: Packet, shown: Responses, numbers: range, *, start: int, avoid: Collection[str]
+) -> list[Seat[ReviewerReply]]:
+    labels = list(shown)
+    models = table.models(len(numbers), start=start + numbers.start, avoid=avoid)
+    orders = [{label: shown[label] for label in rules.reading_order(labels, n)} if shown else {} for n in numbers]
+    return [
+        Seat(
+            id=f"reviewer-{number + 1}",
+            role="reviewer",
+            model=model,
+            reply=ReviewerReply,
+            packet=packet,
+            view={"responses": order},
+            choices=dict.fromkeys(("label", "ranking"), spellings(labels)),
+            check=partial(rules.require_ballot, labels),
+            grammar=partial(_balloting, order),
+            avoid=frozenset(avoid),
+        )
+        for number, model, order in zip(numbers, models, orders, strict=True)
+    ]
+
+
+def critiques(reviews: Sequence[Review], blind: Blinder) -> list[Any]:
+    return [blind(review.model_dump(exclude={"seat", "model", "reading_order"})) for review in reviews]
+
+
+def chair(
+    table: Table,
+    packet: Packet,
+    *,
+    mode: Mode,
+    shown: Responses,
+    critiqued: Sequence[Any] = (),
+    ranked: Aggregate | None = None,
+    seated: Collection[str] = (),
+    self_review: bool = False,
+) -> Seat[ChairReply]:
+    model = table.chair(start=sum(size(table, mode)), avoid=seated)
+    return Seat(
+        id="chair-1",
+        role="chair",
+        model=model,
+        reply=ChairReply,
+        packet=packet,
+        view={
+            "mode": mode,
+            "responses": shown,
+            "reviews": critiqued,
+            "standings": [s.model_dump(exclude={"member"}) for s in ranked.ranking] if ranked else [],
+            "single_family": len(table.families(seated)) == 1,
+            "self_review": self_review,
+        },
+        choices={"option": packet.answers},
+        check=partial(rules.require_option, packet),
+        grammar=partial(_citing, packet, "checked_claims"),
+        substitutes=len(table.setup.models),
+    )
+
+
+def steps(table: Table, packet: Packet, mode: Mode) -> list[Step]:
+    first = members(table, packet, mode)
+    authors = {seat.model for seat in first}
+    second = reviewers(table, packet, {}, range(size(table, mode)[1]), start=len(first), avoid=authors)
+    last = chair(table, packet, mode=mode, shown={}, seated=authors | {seat.model for seat in second})
+    return [
+        Step("opinions", first),
+        Step("reviews", second, reads=len(first)),
+        Step("synthesis", [last], reads=len(first) + len(second)),
+    ]
+
+
+def _citing(packet: Packet, field: str, grammar: Grammar) -> dict[str, Schema]:
+    """A small model picks its quote from the packet's real sentences, and then says what that shows."""
+    items = [item for item in packet.citable.values() if grammar.passages(item.text)]
+    evidence = {item.id for item in packet.evidence}
+    citations = [
+        grammar.record(
+            evidence_id=grammar.one_of([item.id]),
+            **({"evidence_label": grammar.one_of([item.label])} if field == "decisive_evidence" else {}),
+            quote=grammar.one_of(grammar.passages(item.text)),
+            claim=grammar.sentence("claim"),
+            **({"holds": {"type": "boolean"}} if field == "checked_claims" else {}),
+        )
+        for item in ([item for item in items if item.id in evidence] or items)[:_QUOTABLE_ITEMS]
+    ]
+    return {
+        field: grammar.each([{"anyOf": citations}] if citations else []),
+        "option": grammar.one_of([option.id for option in packet.options] or [None]),
+    }
+
+
+def _balloting(shown: Responses, grammar: Grammar) -> dict[str, Schema]:
+    def evaluation(label: str) -> Schema:
+        about = {"label": label, "option": shown[label]["option"] or "its answer"}
+        texts = ("strengths", "weaknesses", "unsupported_claims")
+        return grammar.record(
+            label=grammar.one_of([label]), **{text: grammar.each([grammar.sentence(text, **about)]) for text in texts}
+        )
+
+    return {
+        "evaluations": grammar.each(map(evaluation, shown)),
+        "ranking": grammar.one_of(map(list, islice(permutations(shown), 120))),
+    }

@@ -1,0 +1,64 @@
+"""The public API, which `orchestrator` exports flat. Every other module is private."""
+
+from .api.council import estimate_council, run_council
+from .api.running import DryRun, Options, run_protocol
+from .api.stored import list_runs, load_result
+from .decisions import Decision, Packet, build_packet, read_decision
+from .engine.blinding import lettered
+from .engine.estimates import Estimate, Step
+from .engine.events import Event
+from .engine.protocol import Protocol
+from .engine.provider import Endpoint, Message, Provider, ProviderError, Reply, Request, Tokens
+from .engine.replies import InvalidReplyError
+from .engine.results import Disclosure, Result, SeatRecord, Usage
+from .engine.run import Run
+from .engine.seats import Answer, Round, Seat
+from .errors import CouncilError, InputError, StoreError
+from .protocols.council.result import CouncilResult
+from .providers.scripted import ScriptedProvider  # type: ignore[import-not-found]  # a mapped folder
+from .reports.formats import render
+from .settings import Config
+from .store import RunInfo
+
+__all__ = [
+    "Answer",
+    "Config",
+    "CouncilError",
+    "CouncilResult",
+    "Decision",
+    "Disclosure",
+    "DryRun",
+    "Endpoint",
+    "Estimate",
+    "Event",
+    "InputError",
+    "InvalidReplyError",
+    "Message",
+    "Options",
+    "Packet",
+    "Protocol",
+    "Provider",
+    "ProviderError",
+    "Reply",
+    "Request",
+    "Result",
+    "Round",
+    "Run",
+    "RunInfo",
+    "ScriptedProvider",
+    "Seat",
+    "SeatRecord",
+    "Step",
+    "StoreError",
+    "Tokens",
+    "Usage",
+    "build_packet",
+    "estimate_council",
+    "lettered",
+    "list_runs",
+    "load_result",
+    "read_decision",
+    "render",
+    "run_council",
+    "run_protocol",
+]

@@ -1,0 +1,71 @@
+"""A result as a MADR decision record. Its status is `proposed`: people decide."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from ..decisions import Option, Packet
+from ..engine.results import Result
+from . import common
+from .document import Block, Bullets, Heading, Line, Paragraph, brief, section
+from .markdown import to_markdown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    question: str
+    options: Sequence[Option]
+    option: str | None
+    because: str
+    confidence: Sequence[Line]
+    good: Sequence[str]
+    bad: Sequence[Line]
+    revisit: Sequence[str]
+    pros: Mapping[str, Sequence[str]]
+    cons: Mapping[str, Sequence[str]]
+    drivers: Sequence[str] = ()
+
+
+def to_adr(record: Record, result: Result, packet: Packet | None, made: date | None) -> str:
+    front = ["---", "status: proposed", *([f"date: {made}"] if made else []), "---", "", ""]
+    return "\n".join(front) + to_markdown(_blocks(record, result, packet))
+
+
+def _blocks(record: Record, result: Result, packet: Packet | None) -> Iterator[Block]:
+    titles = {option.id: brief(option.description, 160) or option.id for option in record.options}
+    yield Heading(brief(record.question, 160), 1)
+    yield Heading("Context and Problem Statement")
+    if packet and packet.context:
+        yield Paragraph(packet.context)
+    yield Paragraph(record.question)
+    stated = [*packet.guardrails, *packet.constraints, *packet.priorities, *packet.success_criteria] if packet else []
+    yield from section("Decision Drivers", [*stated, *record.drivers])
+    yield from section("Considered Options", titles.values())
+
+    yield Heading("Decision Outcome")
+    yield from common.warnings(result)
+    if record.option:
+        chosen = titles.get(record.option) or common.option_text(record.option, ())
+        yield Paragraph(f'Chosen option: "{chosen}", for this reason:')
+    yield Paragraph(record.because)
+    yield Bullets(record.confidence)
+    yield from section("Claims that hold", record.good, level=3)
+    yield from section("Consequences", [_prefixed("Bad, because:", line) for line in record.bad], level=3)
+    yield from section("Confirmation", [f"Revisit: {changer}" for changer in record.revisit], level=3)
+
+    argued = [option for option in titles if record.pros.get(option) or record.cons.get(option)]
+    if argued:
+        yield Heading("Pros and Cons of the Options")
+    for option in argued:
+        pros = [f"Good, because: {text}" for text in record.pros.get(option, ())]
+        cons = [f"Bad, because: {text}" for text in record.cons.get(option, ())]
+        yield from section(titles[option], [*pros, *cons], level=3)
+
+    models = ", ".join(sorted({seat.model for seat in result.seats}))
+    yield Heading("More Information")
+    yield Paragraph(f"Drafted by {result.protocol} run {result.run_id}, on {models}. It is a judgement, not a proof.")
+    yield from common.disclosures(result.disclosures, level=3)
+
+
+def _prefixed(prefix: str, line: Line) -> Line:
+    return (f"{prefix} ", *(line if isinstance(line, tuple) else (line,)))

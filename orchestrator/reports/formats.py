@@ -1,0 +1,64 @@
+"""A result in the format that was asked for."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
+from typing import Any
+
+from pydantic import BaseModel
+from rich.console import Console
+
+from ..decisions import Packet
+from ..engine.results import Result
+from ..errors import InputError
+from . import common, council
+from .adr import Record, to_adr
+from .document import CONTROLS, Block, Code, Heading
+from .markdown import to_markdown
+from .terminal import to_terminal
+
+_REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {"council": council.report}
+_RECORDS: dict[str, Callable[[Any], Record]] = {"council": council.record}
+
+
+def to_json(data: object) -> str:
+    """Readable JSON that is safe to print on a terminal."""
+    text = json.dumps(data, indent=2, ensure_ascii=False, default=lambda value: value.model_dump(mode="json"))
+    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+def write(value: BaseModel, blocks: Iterable[Block], format: str, console: Console | None = None) -> str:
+    """The formats that every report has."""
+    if format == "json":
+        return to_json(value)
+    if format == "md":
+        return to_markdown(blocks)
+    if format == "text":
+        return to_terminal(blocks, console)
+    raise InputError(f"This cannot be written as {format}. Choose text, md or json.")
+
+
+def render(
+    result: Result,
+    format: str = "md",
+    *,
+    packet: Packet | None = None,
+    made: date | None = None,
+    console: Console | None = None,
+) -> str:
+    """A result as `text`, `md`, `json` or `adr`. An ADR takes its context from `packet`, and its date from `made`."""
+    if format == "adr" and result.protocol in _RECORDS and result.status in ("complete", "degraded"):
+        return to_adr(_RECORDS[result.protocol](result), result, packet, made)
+    if format == "adr":
+        raise InputError(
+            f"Run {result.run_id} ({result.protocol}, {result.status}) has no decision to record as an ADR."
+        )
+    return write(result, _REPORTS.get(result.protocol, _any_protocol)(result), format, console)
+
+
+def _any_protocol(result: Result) -> Iterator[Block]:
+    yield Heading(result.headline or result.protocol, 1)
+    yield from common.warnings(result)
+    yield Code(to_json(result.model_dump(mode="json", exclude=set(Result.model_fields))), "json")
+    yield from common.disclosures(result.disclosures)
+    yield from common.closing(result)

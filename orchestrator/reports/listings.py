@@ -1,0 +1,62 @@
+"""Reports of things other than results: a dry run, and the list of runs."""
+
+from collections.abc import Iterator, Sequence
+
+from ..decisions import Packet
+from ..engine.estimates import Estimate
+from ..engine.results import Disclosure
+from ..store import RunInfo
+from . import common
+from .document import Block, Grid, Heading, Paragraph, Span, brief
+
+
+def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclosure], *, fits: bool) -> Iterator[Block]:
+    yield Heading("Dry run: no model was called", 1)
+    if packet:
+        yield Heading("Packet")
+        yield Paragraph(packet.question)
+        options = {option.id for option in packet.options}
+        items = [
+            (
+                item.id,
+                "option" if item.id in options else item.label,
+                f"{len(item.text):,}",
+                item.file or brief(item.text, 60),
+            )
+            for item in packet.citable.values()
+        ]
+        if items:
+            yield Grid(("Id", "Kind", "Characters", "Content"), items)
+        yield Paragraph(Span(f"Digest {packet.digest}", "faint"))
+    yield from common.disclosures(notices)
+    yield Heading("Seats")
+    rows = [
+        (call.seat, call.lens or "", call.model, f"{call.input_tokens:,}", common.money(call.cost_usd))
+        for call in estimate.seats[:40]
+    ]
+    if rows:
+        yield Grid(("Seat", "Lens", "Model", "Tokens in", "Likely cost"), rows)
+    if estimate.calls > len(rows):
+        yield Paragraph(f"And {estimate.calls - len(rows):,} more, which --json lists.")
+    yield Paragraph(common.estimated(estimate))
+    if not fits:
+        yield Paragraph(Span("The cap does not fit this run, which is likely to stop part-way, resumably.", "warn"))
+
+
+def runs(listed: Sequence[RunInfo]) -> Iterator[Block]:
+    if not listed:
+        yield Paragraph("There are no runs in this store yet. Try: council init")
+        return
+    for run in listed:
+        when = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
+        fine = run.status in ("complete", "running")
+        spent = f"  {common.money(run.cost_usd)}" if run.cost_usd is not None else ""
+        answer = f"\n  → {brief(run.answer)}" if run.answer else ""
+        yield Paragraph(
+            (
+                Span(run.run_id),
+                Span(f"  {when}  {run.protocol}  ", "faint"),
+                Span(run.status, "good" if fine else "warn"),
+                f"{spent}\n  {brief(run.title)}{answer}",
+            )
+        )

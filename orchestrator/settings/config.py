@@ -1,0 +1,131 @@
+"""The shape of a config. It names the variables that hold keys, and never holds a key."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, JsonValue, PositiveInt, model_validator
+
+from ..values import Value
+from .shipped import shipped
+
+MAX_SEATS = 64
+
+
+def _model_name(name: str) -> str:
+    provider, _, model = name.strip().partition("/")
+    if not provider or not model or not name.isprintable():
+        raise ValueError(f"{name!r} is no model name. Write provider/model, such as ollama/qwen3")
+    return name.strip()
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username or parts.password or parts.query:
+        raise ValueError("a URL is stored with each run, so it may hold no password or query. Use api_key_env")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("give a whole URL, such as http://127.0.0.1:8000/v1")
+    return url
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("give the name of an environment variable, not the key itself")
+    return name
+
+
+ModelName = Annotated[str, AfterValidator(_model_name)]
+Variable = Annotated[str, AfterValidator(_variable)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class ProviderConfig(Value):
+    api: str = "openai"
+    """The adapter: a name in the entry-point group `orchestrator.providers`."""
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    base_url_env: Variable | None = None
+    api_key_env: Variable | None = None
+    max_concurrency: PositiveInt = 256
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+    max_output_tokens: PositiveInt = 16_000
+    stream: bool = True
+    structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
+    output_cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    prompt_cache: bool | None = None
+    detect_cut_prompts: bool = True
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    price_list: str | None = None
+    free: bool = False
+    default_models: tuple[tuple[str, ...], ...] = ()
+
+
+class ModelConfig(Value):
+    family: str | None = None
+    small: bool | None = None
+    """A small model gets compact prompts and a tight grammar."""
+    input_price: Amount | None = None
+    output_price: Amount | None = None
+    cache_read_price: Amount | None = None
+    cache_write_price: Amount | None = None
+    context_window: PositiveInt | None = None
+    max_output_tokens: PositiveInt | None = None
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+
+    @model_validator(mode="after")
+    def _both_prices(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price")
+        return self
+
+
+class Retry(Value):
+    attempts: PositiveInt = 4
+    initial_wait: Amount = 0.5
+    max_wait: Amount = 300
+    idle_timeout: Positive = 300
+    timeout: Positive = 1800
+
+
+class Lens(Value):
+    name: Annotated[str, Field(pattern=r"\w")]
+    focus: Annotated[str, Field(min_length=1)]
+
+
+class Config(Value):
+    pool: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
+    chair: ModelName | None = None
+    preset: str | None = None
+    lenses: tuple[Lens, ...] = ()
+    rubric: tuple[str, ...] = ()
+    members: Annotated[int, Field(ge=3, le=MAX_SEATS)] = 3
+    reviewers: Annotated[int, Field(ge=2, le=MAX_SEATS)] = 2
+    substitute: bool = True
+    max_cost: Amount | None = None
+    max_tokens: PositiveInt | None = None
+    max_parallel: PositiveInt | None = None
+    store: str | None = None
+    prompts: Path | None = None
+    providers: dict[str, ProviderConfig] = Field(default_factory=dict)
+    models: dict[ModelName, ModelConfig] = Field(default_factory=dict)
+    retry: Retry = Retry()
+
+    def provider(self, name: str) -> ProviderConfig:
+        """The shipped preset of that name, if there is one, under what this config sets."""
+        own = self.providers[name].model_dump(exclude_unset=True) if name in self.providers else {}
+        return ProviderConfig.model_validate(merge(shipped("providers").get(name, {}), own))
+
+
+def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged, and any other value is replaced."""
+    merged = dict(under)
+    if over.get("base_url", under.get("base_url")) != under.get("base_url"):
+        # A key belongs to its endpoint, and must not follow the provider's name to another.
+        merged.pop("api_key_env", None)
+        merged.pop("base_url_env", None)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merge(merged[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,129 @@
+"""Flags outrank COUNCIL_* variables, then --config, ./council.toml, the user's config and the defaults."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypedDict
+
+import platformdirs
+
+from ..errors import InputError
+from ..formats.documents import read_document
+from ..formats.validation import validate
+from .config import Config, merge
+from .shipped import shipped
+
+Layer = dict[str, Any]
+
+FOUND_CONFIG = Path("council.toml")
+VARIABLES = ("pool", "chair", "preset", "store", "prompts", "max_cost", "max_tokens", "max_parallel")
+
+# A file that was merely found may be a stranger's. It must not direct keys, prompts or writes anywhere.
+_TRUSTED_KEYS = ("store", "prompts")
+_TRUSTED_PROVIDER_KEYS = ("base_url", "base_url_env", "api_key_env", "extra_body")
+
+
+class Settings(TypedDict, total=False):
+    """The keyword options that shape a config. None means not given."""
+
+    config: Config | Mapping[str, Any] | Path | str | None
+    preset: str | Sequence[str] | None
+    models: Sequence[str] | None
+    chair: str | None
+    store: Path | str | None
+    substitute: bool | None
+    max_cost: float | None
+    max_tokens: int | None
+    max_parallel: int | None
+
+
+def user_config() -> Path:
+    return platformdirs.user_config_path("council") / "config.toml"
+
+
+def preset_names() -> list[str]:
+    found = files("orchestrator.configs.presets").iterdir()
+    return sorted(item.name.removesuffix(".toml") for item in found if item.name.endswith(".toml"))
+
+
+def load_config(settings: Settings, *, use_found: bool = True) -> Config:
+    layers = [_preset("general")]
+    if user_config().is_file():
+        layers += _with_preset(_read(user_config()))
+    named = settings.get("config") or os.environ.get("COUNCIL_CONFIG")
+    is_named = isinstance(named, str | Path) and Path(named).resolve() == FOUND_CONFIG.resolve()
+    if use_found and FOUND_CONFIG.is_file() and not is_named:
+        layers += _with_preset(_distrusted(_read(FOUND_CONFIG)))
+    layers += [*_given(named), *_with_preset(_variables()), *_flags(settings)]
+    return validate(Config, reduce(merge, layers), "the config")
+
+
+def overlay(config: Config, settings: Settings) -> Config:
+    """A stored run's config under what was given explicitly. Files that are merely found play no part."""
+    layers = [config.model_dump(exclude_unset=True), *_given(settings.get("config")), *_flags(settings)]
+    return validate(Config, reduce(merge, layers), "the config")
+
+
+def _checked(data: object, where: str) -> Layer:
+    return validate(Config, data, where).model_dump(exclude_unset=True)
+
+
+def _read(path: Path) -> Layer:
+    layer = _checked(read_document(path), str(path))
+    for key in ("store", "prompts"):
+        if layer.get(key) and "://" not in str(layer[key]):
+            layer[key] = str(path.absolute().parent / Path(layer[key]).expanduser())
+    return layer
+
+
+def _given(config: Config | Mapping[str, Any] | Path | str | None) -> list[Layer]:
+    if config is None:
+        return []
+    if isinstance(config, Config):
+        return _with_preset(config.model_dump(exclude_unset=True))
+    return _with_preset(_checked(dict(config), "config") if isinstance(config, Mapping) else _read(Path(config)))
+
+
+def _distrusted(layer: Layer) -> Layer:
+    refused = [key for key in _TRUSTED_KEYS if key in layer]
+    for name, provider in layer.get("providers", {}).items():
+        refused += [f"providers.{name}.{key}" for key in _TRUSTED_PROVIDER_KEYS if key in provider]
+    if refused:
+        raise InputError(
+            f"./{FOUND_CONFIG} sets {', '.join(refused)}, which a file that was merely found may not. "
+            f"If you trust it, pass it with --config {FOUND_CONFIG}."
+        )
+    return layer
+
+
+def _variables() -> Layer:
+    layer: Layer = {}
+    for key in VARIABLES:
+        name = f"COUNCIL_{key.upper()}"
+        if value := os.environ.get(name, "").strip():
+            layer |= _checked({key: value.split(",") if key == "pool" else value}, f"${name}")
+    return layer
+
+
+def _flags(settings: Settings) -> Iterator[Layer]:
+    presets = settings.get("preset") or ()
+    yield from map(_preset, [presets] if isinstance(presets, str) else presets)
+    given: Layer = {key: settings.get(key) for key in Settings.__annotations__.keys() - {"config", "preset"}}
+    models = given.pop("models")
+    given["pool"] = [models] if isinstance(models, str) else models or None
+    given["store"] = given["store"] and str(given["store"])
+    yield _checked({key: value for key, value in given.items() if value is not None}, "the options")
+
+
+def _preset(name: str) -> Layer:
+    if name not in preset_names():
+        raise InputError(f"There is no preset {name!r}. Choose one of: {', '.join(preset_names())}.")
+    return shipped(f"presets/{name}")
+
+
+def _with_preset(layer: Layer) -> list[Layer]:
+    """A preset lies just under the layer that names it."""
+    name = layer.pop("preset", None)
+    return [_preset(name), layer] if name else [layer]

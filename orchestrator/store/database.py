@@ -1,0 +1,111 @@
+"""Connections and transactions. All SQL runs off the event loop."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import platformdirs
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError
+from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
+
+from ..errors import InputError, StoreError
+from .migrations import migrate, pending
+
+T = TypeVar("T")
+
+LOCK_WAIT = 60
+
+_CURES = {
+    "full": "Free some space, then resume. What was stored stays.",
+    "I/O error": "Check that the disk has space, then resume. What was stored stays.",
+    "malformed": "The file is damaged, and was left as it is. Restore a copy, try `sqlite3 FILE .recover`, "
+    "or name another with --store.",
+    "not a database": "It is damaged or is no store, and was left as it is. Name another with --store.",
+    "locked": "Another program holds a lock on it. Close that program, then resume.",
+    "readonly": "Make it writable, or name another with --store.",
+}
+
+
+def default_location() -> Path:
+    return platformdirs.user_data_path("council") / "council.db"
+
+
+class Database:
+    def __init__(self, location: str | None) -> None:
+        self.name = location or str(default_location())
+        with self._explained():
+            self._engine = _sqlite(self.name)
+        try:
+            if self._read(pending):
+                self.write_now(migrate)
+        except StoreError:
+            self.close()
+            raise
+
+    async def read(self, query: Callable[[Connection], T]) -> T:
+        return await anyio.to_thread.run_sync(self._read, query)
+
+    async def write(self, change: Callable[[Connection], T]) -> T:
+        return await anyio.to_thread.run_sync(self.write_now, change)
+
+    def write_now(self, change: Callable[[Connection], T]) -> T:
+        # Taking the lock at the start makes a second writer wait, where an upgrade would fail at once.
+        return self._transact(change, "BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _read(self, query: Callable[[Connection], T]) -> T:
+        return self._transact(query, "BEGIN")
+
+    def _transact(self, work: Callable[[Connection], T], begin: str) -> T:
+        with self._explained(), self._engine.begin() as connection:
+            connection.exec_driver_sql(begin)
+            return work(connection)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            raise StoreError(f"The store {self.name} cannot be used: {error}.") from None
+        except (DBAPIError, sqlite3.Error, OSError) as error:
+            cause = str(getattr(error, "orig", error))
+            cure = next((cure for sign, cure in _CURES.items() if sign in cause), "Check --store.")
+            raise StoreError(f"The store {self.name} cannot be used: {cause}. {cure}") from None
+
+
+def _sqlite(location: str) -> Engine:
+    if "://" in location and not location.startswith("sqlite:///"):
+        raise InputError(f"--store takes the path of a file, not a {location.partition('://')[0]}:// URL.")
+    path = Path(location.removeprefix("sqlite:///")).expanduser()
+    if path.is_dir():
+        raise InputError(f"--store takes the path of a file, and {path} is a folder. Try {path / 'council.db'}.")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        # SQLite gives its side files the mode of this one.
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    engine = create_engine(
+        URL.create("sqlite", database=str(path.absolute())),
+        connect_args={"timeout": LOCK_WAIT, "isolation_level": None},
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
+
+
+# The switch to WAL does not wait for a lock as other statements do.
+@retry(
+    retry=retry_if_exception_message(match=".*locked"),
+    stop=stop_after_delay(LOCK_WAIT),
+    wait=wait_random(0.01, 0.1),
+    reraise=True,
+)
+def _configure(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")

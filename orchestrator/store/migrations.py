@@ -1,0 +1,42 @@
+"""Numbered steps from an empty database to today's tables. A released step never changes."""
+
+from sqlalchemy import Connection, inspect, text
+
+from ..errors import StoreError
+
+# The SQL is what SQLite and PostgreSQL have in common.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE migrations (version INTEGER PRIMARY KEY)",
+        """CREATE TABLE runs (
+            id TEXT PRIMARY KEY, protocol TEXT NOT NULL, decision_id TEXT, title TEXT NOT NULL,
+            created_at DOUBLE PRECISION NOT NULL, spec TEXT NOT NULL, setup TEXT NOT NULL,
+            status TEXT NOT NULL, answer TEXT, cost_usd DOUBLE PRECISION, result TEXT, seal TEXT,
+            owner TEXT, epoch INTEGER NOT NULL)""",
+        "CREATE INDEX ix_runs_created_at ON runs (created_at)",
+        "CREATE TABLE setups (digest TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE rotations (pool TEXT PRIMARY KEY, runs INTEGER NOT NULL)",
+        """CREATE TABLE journal (
+            run_id TEXT NOT NULL, kind TEXT NOT NULL, round TEXT NOT NULL, seat TEXT NOT NULL,
+            turn INTEGER NOT NULL, attempt INTEGER NOT NULL, body TEXT NOT NULL, digest TEXT NOT NULL,
+            PRIMARY KEY (run_id, kind, round, seat, turn, attempt))""",
+    ),
+)
+
+
+def pending(connection: Connection) -> range:
+    """The steps that this database still needs, counted from 1."""
+    tables = inspect(connection).get_table_names()
+    if tables and not {"migrations", "journal"} <= set(tables):
+        raise StoreError("it holds another program's tables. Name another with --store")
+    version = connection.scalar(text("SELECT max(version) FROM migrations")) if tables else 0
+    if version > len(MIGRATIONS):
+        raise StoreError(f"a newer version of council wrote it (format {version}). Upgrade council to open it")
+    return range(version + 1, len(MIGRATIONS) + 1)
+
+
+def migrate(connection: Connection) -> None:
+    for version in pending(connection):
+        for statement in MIGRATIONS[version - 1]:
+            connection.execute(text(statement))
+        connection.execute(text("INSERT INTO migrations VALUES (:version)"), {"version": version})

@@ -1,0 +1,240 @@
+"""Creating, finding, claiming, closing and deleting runs."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+
+import anyio
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, text, update
+
+from ..errors import InputError, RunBusyError, StoreError
+from ..values import Value, canon, digest, sha256
+from . import owners
+from .database import Database
+from .journal import Entry, Journal, Key
+from .tables import journal, rotations, runs, setups
+from .writer import Lease, Writer
+
+_NEXT_ROTATION = text(
+    "INSERT INTO rotations VALUES (:pool, 1) "
+    "ON CONFLICT (pool) DO UPDATE SET runs = rotations.runs + 1 RETURNING runs - 1"
+)
+_KEEP_SETUP = text("INSERT INTO setups VALUES (:digest, :body) ON CONFLICT (digest) DO NOTHING")
+_UPDATE_RUN = update(runs).where(runs.c.id == bindparam("run_id"))
+_INFO = [runs.c[name] for name in ("id", "protocol", "decision_id", "title", "created_at")]
+_INFO += [runs.c[name] for name in ("status", "answer", "cost_usd", "owner")]
+
+
+class RunSpec(Value):
+    """All that a run starts from. With the journal's replies, it decides the result."""
+
+    run_id: str
+    protocol: str
+    rules: int
+    decision_id: str | None
+    brief: dict[str, Any]
+    seed: str
+    rotation: int
+    setup: str
+    """The digest of the config and the prompts."""
+    notices: tuple[dict[str, Any], ...] = ()
+    """Disclosures that were due before the run began."""
+
+    @property
+    def digest(self) -> str:
+        # Defaults are left out, so that a field added later changes no stored hash.
+        return digest(self.model_dump(exclude_defaults=True))
+
+
+class RunInfo(Value):
+    run_id: str
+    protocol: str
+    decision_id: str | None
+    title: str
+    created_at: datetime
+    status: str
+    """A result's status, `running` or `interrupted`."""
+    answer: str | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    info: RunInfo
+    spec: RunSpec
+    setup: Mapping[str, Any]
+    entries: tuple[Entry, ...]
+    result: Mapping[str, Any] | None
+    seal: str | None
+
+
+def seal(spec: RunSpec, entries: Iterable[Entry], result: Mapping[str, Any]) -> str:
+    """One hash over all of a run that has ended."""
+    return sha256(spec.digest, *sorted(entry.digest for entry in entries), canon(result))
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.writer = Writer(database)
+        self._owner = owners.this_process()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, location: str | None = None) -> AsyncIterator[Self]:
+        database = await anyio.to_thread.run_sync(Database, location)
+        try:
+            yield cls(database)
+        finally:
+            database.close()
+
+    async def create(self, spec: RunSpec, *, title: str, setup: str, pool: str | None) -> tuple[RunSpec, Journal]:
+        """Store a new run, owned by this process. Given a pool, it takes that pool's next rotation."""
+
+        def change(connection: Connection) -> RunSpec:
+            turn = connection.scalar(_NEXT_ROTATION, {"pool": pool}) if pool else spec.rotation
+            allotted = spec.model_copy(update={"rotation": turn})
+            connection.execute(_KEEP_SETUP, {"digest": spec.setup, "body": setup})
+            row = {
+                "id": spec.run_id,
+                "protocol": spec.protocol,
+                "decision_id": spec.decision_id,
+                "title": _line(title),
+                "created_at": time.time(),
+                "spec": canon(dict(allotted)),
+                "setup": spec.setup,
+                "status": "running",
+                "owner": self._owner,
+                "epoch": 1,
+            }
+            connection.execute(insert(runs), row)
+            return allotted
+
+        allotted: RunSpec = await self.writer.commit(None, change=change)
+        return allotted, Journal(lease=Lease(spec.run_id, 1), writer=self.writer)
+
+    async def next_rotation(self, pool: str) -> int:
+        """What a new run of the pool would be allotted now."""
+        query = select(rotations.c.runs).where(rotations.c.pool == pool)
+        return await self.database.read(lambda connection: connection.scalar(query) or 0)
+
+    async def claim(self, run_id: str) -> Journal:
+        """Take a run over. Its last owner's writes are refused from now on."""
+
+        def change(connection: Connection) -> Journal:
+            lease = Lease(run_id, self._idle(connection, run_id).epoch + 1)
+            cleared = dict.fromkeys(["result", "seal", "answer"])
+            taken = {"status": "running", "owner": self._owner, "epoch": lease.epoch}
+            connection.execute(_UPDATE_RUN, {"run_id": run_id, **cleared, **taken})
+            return Journal(_entries(connection, run_id), lease=lease, writer=self.writer)
+
+        return await self.database.write(change)
+
+    async def close(self, spec: RunSpec, held: Journal, result: Mapping[str, Any] | None, answer: str = "") -> None:
+        """Store the result, or none if the run was interrupted, and give up the lease."""
+        values: dict[str, Any] = {"run_id": spec.run_id, "owner": None, "status": "interrupted"}
+        if result is not None:
+            values |= {
+                "status": result["status"],
+                "answer": _line(answer) or None,
+                "cost_usd": result["usage"]["cost_usd"],
+                "result": json.dumps(result, ensure_ascii=False, separators=(",", ":")),
+                "seal": seal(spec, held, result),
+            }
+        await self.writer.commit(held.lease, change=lambda connection: connection.execute(_UPDATE_RUN, values))
+
+    async def load(self, name: str) -> StoredRun:
+        """A run by its id, by a start of its id that no other shares, or as `last`."""
+
+        def query(connection: Connection) -> StoredRun:
+            run_id = self._find(connection, name)
+            row = connection.execute(select(runs).where(runs.c.id == run_id)).one()
+            setup = connection.scalar(select(setups.c.body).where(setups.c.digest == row.setup))
+            try:
+                spec = RunSpec.model_validate(_parsed(row.spec, f"the spec of run {run_id}"))
+            except ValueError:
+                raise StoreError(f"the spec of run {run_id} is damaged") from None
+            return StoredRun(
+                info=_info(row),
+                spec=spec,
+                setup=_parsed(setup, f"the config of run {run_id}"),
+                entries=_entries(connection, run_id),
+                result=row.result and _parsed(row.result, f"the result of run {run_id}"),
+                seal=row.seal,
+            )
+
+        return await self.database.read(query)
+
+    async def recent(self, limit: int | None = None) -> list[RunInfo]:
+        query = select(*_INFO).order_by(runs.c.created_at.desc()).limit(limit)
+        return await self.database.read(lambda connection: [_info(row) for row in connection.execute(query)])
+
+    async def delete(self, name: str) -> str:
+        def change(connection: Connection) -> str:
+            run_id = self._find(connection, name)
+            setup = self._idle(connection, run_id).setup
+            connection.execute(delete(journal).where(journal.c.run_id == run_id))
+            connection.execute(delete(runs).where(runs.c.id == run_id))
+            connection.execute(delete(setups).where(setups.c.digest == setup, ~exists().where(runs.c.setup == setup)))
+            return run_id
+
+        return await self.database.write(change)
+
+    def _find(self, connection: Connection, name: str) -> str:
+        query = select(runs.c.id).order_by(runs.c.created_at.desc()).limit(1 if name == "last" else 4)
+        if name != "last":
+            query = query.where(runs.c.id >= name, runs.c.id < name + "zz")
+        found = [run_id for run_id in connection.scalars(query) if name == "last" or run_id.startswith(name)]
+        if not found or not name:
+            raise InputError(f"There is no run {name!r} in {self.database.name}. `council runs` lists them.")
+        if len(found) > 1:
+            raise InputError(f"Several runs begin with {name!r}: {', '.join(found)}. Give more of the id.")
+        return str(found[0])
+
+    def _idle(self, connection: Connection, run_id: str) -> Any:
+        query = select(runs.c.owner, runs.c.epoch, runs.c.setup).where(runs.c.id == run_id).with_for_update()
+        row = connection.execute(query).one_or_none()
+        if row is None:
+            raise InputError(f"Run {run_id} has been deleted.")
+        if row.owner and owners.is_alive(row.owner):
+            raise RunBusyError(f"Run {run_id} is still going, in process {row.owner.split()[-2]}. Wait, or stop it.")
+        return row
+
+
+def _line(words: str) -> str:
+    return " ".join(words[:1000].replace("\0", " ").split())[:200]
+
+
+def _parsed(body: str | None, what: str) -> dict[str, Any]:
+    try:
+        if isinstance(data := json.loads(body or ""), dict):
+            return data
+    except ValueError:
+        pass
+    raise StoreError(f"{what} is damaged")
+
+
+def _entries(connection: Connection, run_id: str) -> tuple[Entry, ...]:
+    entries = []
+    for _, *parts, body, stored in connection.execute(select(journal).where(journal.c.run_id == run_id)):
+        key = Key(*parts)
+        entries.append(Entry(key, _parsed(body, f"entry {key} of run {run_id}"), stored))
+    return tuple(entries)
+
+
+def _info(row: Any) -> RunInfo:
+    abandoned = row.status == "running" and not (row.owner and owners.is_alive(row.owner))
+    return RunInfo(
+        run_id=row.id,
+        protocol=row.protocol,
+        decision_id=row.decision_id,
+        title=row.title,
+        created_at=datetime.fromtimestamp(row.created_at, UTC),
+        status="interrupted" if abandoned else row.status,
+        answer=row.answer,
+        cost_usd=row.cost_usd,
+    )

@@ -1,0 +1,44 @@
+"""The tables as they are today. `migrations.py` makes them."""
+
+from sqlalchemy import Column, Double, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("protocol", Text, nullable=False),
+    Column("decision_id", Text),
+    Column("title", Text, nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+    Column("spec", Text, nullable=False),
+    Column("setup", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("answer", Text),
+    Column("cost_usd", Double),
+    Column("result", Text),
+    Column("seal", Text),
+    Column("owner", Text),
+    Column("epoch", Integer, nullable=False),
+)
+
+# The config and the prompts, which many runs share.
+setups = Table("setups", metadata, Column("digest", Text, primary_key=True), Column("body", Text, nullable=False))
+
+rotations = Table(
+    "rotations", metadata, Column("pool", Text, primary_key=True), Column("runs", Integer, nullable=False)
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("round", Text, primary_key=True),
+    Column("seat", Text, primary_key=True),
+    Column("turn", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+)

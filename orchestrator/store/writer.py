@@ -1,0 +1,91 @@
+"""One writer, which commits whatever has gathered while the last commit ran."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import anyio
+from sqlalchemy import Connection, bindparam, insert, select
+
+from ..errors import LeaseLostError, StoreError
+from .database import Database
+from .tables import journal, runs
+
+
+class Lease(NamedTuple):
+    """The right to write to a run. It lapses when someone else claims the run."""
+
+    run_id: str
+    epoch: int
+
+
+@dataclass
+class _Job:
+    lease: Lease | None
+    rows: Sequence[dict[str, Any]]
+    change: Callable[[Connection], Any] | None
+    result: Any = None
+    refused: bool = False
+
+
+@dataclass
+class _Group:
+    jobs: list[_Job] = field(default_factory=list)
+    done: anyio.Event = field(default_factory=anyio.Event)
+    error: str | None = "The write was interrupted."
+
+
+_EPOCHS = select(runs.c.id, runs.c.epoch).where(runs.c.id.in_(bindparam("ids", expanding=True))).with_for_update()
+
+
+class Writer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._gathering: _Group | None = None
+        self._turn = anyio.Lock(fast_acquire=True)
+
+    async def commit(
+        self,
+        lease: Lease | None,
+        rows: Sequence[dict[str, Any]] = (),
+        change: Callable[[Connection], Any] | None = None,
+    ) -> Any:
+        """Append journal rows and make a change, both only under a valid lease. Returns once they are durable."""
+        job = _Job(lease, rows, change)
+        # Shielded: a reply that has arrived is stored even while the run is being cancelled.
+        with anyio.CancelScope(shield=True):
+            group = self._gathering = self._gathering or _Group()
+            group.jobs.append(job)
+            await (self._lead(group) if len(group.jobs) == 1 else group.done.wait())
+        if group.error:
+            raise StoreError(group.error)
+        if job.refused and lease:
+            raise LeaseLostError(f"Run {lease.run_id} was taken over or deleted by another process.")
+        return job.result
+
+    async def _lead(self, group: _Group) -> None:
+        try:
+            async with self._turn:
+                await anyio.lowlevel.checkpoint()  # the round's other seats join in
+                self._gathering = None
+                await self._database.write(lambda connection: _apply(connection, group.jobs))
+            group.error = None
+        except StoreError as error:
+            group.error = str(error)
+        finally:
+            if self._gathering is group:
+                self._gathering = None
+            group.done.set()
+
+
+def _apply(connection: Connection, jobs: list[_Job]) -> None:
+    ids = sorted({job.lease.run_id for job in jobs if job.lease})
+    valid = {tuple(row) for row in connection.execute(_EPOCHS, {"ids": ids})} if ids else set()
+    for job in jobs:
+        job.refused = job.lease is not None and job.lease not in valid
+    accepted = [job for job in jobs if not job.refused]
+    if rows := [row for job in accepted for row in job.rows]:
+        connection.execute(insert(journal), rows)
+    for job in accepted:
+        if job.change:
+            job.result = job.change(connection)
