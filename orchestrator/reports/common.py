@@ -64,7 +64,13 @@ def totals(usage: Usage) -> str:
 
 def closing(result: Result, *, by_seat: bool = True) -> list[Block]:
     rows = [
-        (seat.seat, seat.model, seat.outcome, str(seat.usage.calls), cost(seat.usage))
+        (
+            seat.seat,
+            seat.model.rpartition("/")[2] if len(seat.model) > 32 else seat.model,
+            seat.outcome,
+            str(seat.usage.calls),
+            cost(seat.usage),
+        )
         for seat in (result.seats if by_seat else ())
     ]
     return [

@@ -50,7 +50,7 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     lenses = [lens.name for lens in table.config.lenses]
     shown = seats.responses(opinions, table.blinder(members, packet, lenses))
 
-    reviewers = Round[ReviewerReply]()
+    reviewers: Round[ReviewerReply] = Round()
     if len(opinions) < rules.QUORUM:
         mode = "solo"
         run.disclose(_NO_COUNCIL)

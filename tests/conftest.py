@@ -1,0 +1,53 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from orchestrator.cli import main
+from tests.lab import Lab, Ran
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path_factory, monkeypatch):
+    """No test reads the user's config, store or keys, and none but the live ones can reach a paid API."""
+    live = request.node.get_closest_marker("live")
+    for name in list(os.environ):
+        ours = name.startswith("COUNCIL_") and not name.startswith("COUNCIL_TEST_")
+        if ours or (not live and (name.endswith("_API_KEY") or name.startswith(("OPENAI_", "ANTHROPIC_")))):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
+    monkeypatch.setenv("COUNCIL_STORE", str(home / "council.db"))
+    monkeypatch.setenv("COLUMNS", "200")
+    if not live:
+        monkeypatch.setenv("COUNCIL_NO_LIVE_CALLS", "1")
+
+
+@pytest.fixture
+def council(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def lab_on(tmp_path):
+    with ExitStack() as stack:
+        yield lambda api: stack.enter_context(Lab(api, tmp_path))
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def wire(request, lab_on):
+    """A loopback provider, once for each wire format."""
+    return lab_on(request.param)
+
+
+@pytest.fixture
+def lab(lab_on):
+    return lab_on("openai")

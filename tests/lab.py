@@ -1,0 +1,65 @@
+"""A loopback provider with three models, and the config that points at it."""
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.loopback import Loopback
+from tests.replies import good, role_of
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+POOL = ["lab/alpha-1", "lab/beta-1", "lab/gamma-1"]
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Lab(Loopback):
+    """`script(call)` may return None, for a sound reply."""
+
+    def __init__(self, api, folder):
+        super().__init__(lambda call: self.script(call) or good(call), models=[name[4:] for name in POOL])
+        self.api = api
+        self.folder = folder
+        self.script = lambda call: None
+
+    def config(self, **more):
+        provider = {"api": self.api, "base_url": self.url(self.api)} | more.pop("provider", {})
+        retry = {"initial_wait": 0} | more.pop("retry", {})
+        return {"pool": POOL, "providers": {"lab": provider} | more.pop("providers", {}), "retry": retry} | more
+
+    def config_file(self, **more):
+        return self.write("config.json", self.config(**more))
+
+    def write(self, name, data):
+        path = self.folder / name
+        path.write_text(json.dumps(data))
+        return path
+
+    def of(self, *roles):
+        return [call for call in self.calls if role_of(call) in roles]
+
+
+def priced(models=POOL, **more):
+    return {model: {"input_price": 1, "output_price": 10, **more} for model in models}
+
+
+def codes(result):
+    return [disclosure.code for disclosure in result.disclosures]
+
+
+def said(result, code):
+    return " ".join(disclosure.message for disclosure in result.disclosures if disclosure.code == code)
+
+
+def store_path():
+    return Path(os.environ["COUNCIL_STORE"])

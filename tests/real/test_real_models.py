@@ -1,0 +1,49 @@
+"""Whole runs on real models. The small ones exercise the machinery; nothing here judges their opinions."""
+
+import os
+
+import pytest
+
+from orchestrator import Config, run_council
+from orchestrator.engine.pools import keyed_pool
+from orchestrator.settings import shipped
+from tests.lab import ROOT, codes
+
+EXAMPLE = ROOT / "examples/job-queue/decision.yaml"
+EMBEDDED = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def assert_full_council(result):
+    assert (result.status, result.mode, len(result.opinions), len(result.reviews)) == ("complete", "standard", 3, 2)
+    assert len(result.recommendation.split()) >= 8
+    assert result.usage.output_tokens > 100
+
+
+@pytest.mark.real_model
+async def test_a_council_on_the_embedded_model():
+    result = await run_council(EXAMPLE, models=[EMBEDDED])
+
+    assert_full_council(result)
+    assert "small_model" in codes(result)
+
+
+@pytest.mark.real_model
+@pytest.mark.skipif("COUNCIL_TEST_OLLAMA_URL" not in os.environ, reason="needs Ollama: source .ci/ollama")
+async def test_a_council_on_ollama():
+    provider = {"base_url": os.environ["COUNCIL_TEST_OLLAMA_URL"], "extra_body": {"temperature": 0.3}}
+    result = await run_council(EXAMPLE, models=["ollama/smollm2-360m"], config={"providers": {"ollama": provider}})
+
+    assert_full_council(result)
+    assert result.usage.cost_usd == 0
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("name", [name for name, preset in shipped("providers").items() if "api_key_env" in preset])
+async def test_a_council_on_a_live_api(name):
+    pool = [model for model in keyed_pool(Config()) if model.startswith(f"{name}/")]
+    if not pool:
+        pytest.skip(f"no key for {name}")
+    result = await run_council(EXAMPLE, models=pool[:1], max_cost=2)
+
+    assert_full_council(result)
+    assert result.usage.cost_usd > 0

@@ -1,0 +1,94 @@
+"""Scripted replies that keep each role's rules. They take a wire call or an adapter's request alike."""
+
+import json
+import re
+
+QUOTE = "the CSV file lost 3 rows"
+DECISION = {
+    "id": "billing",
+    "question": "Which store should the billing service use?",
+    "context": "Billing appends invoices to a file.",
+    "options": [
+        {"id": "postgres", "description": "Move to PostgreSQL"},
+        {"id": "keep-csv", "description": "Keep the CSV file", "status_quo": True},
+    ],
+    "evidence": [
+        {"id": "E1", "label": "measured", "text": "With 30 writers the CSV file lost 3 rows."},
+        {"id": "E2", "label": "heuristic", "text": "Files are simple to back up."},
+    ],
+}
+
+_SIGNS = {
+    "decisive_evidence": "member",
+    "ranking": "reviewer",
+    "checked_claims": "chair",
+    "consequential": "triage",
+}
+
+
+def role_of(call):
+    fields = call.schema["properties"] if call.schema else re.findall(r'^  "(\w+)":', call.text, re.MULTILINE)
+    return next(role for sign, role in _SIGNS.items() if sign in fields)
+
+
+def options_in(call):
+    return [json.loads(found) for found in re.findall(r'^Option ("(?:[^"\\]|\\.)*")', call.text, re.MULTILINE)]
+
+
+def labels_in(call, noun="Response"):
+    return re.findall(rf"^(?:## )?({noun} [A-Z]+)\b", call.text, re.MULTILINE)
+
+
+def member(call, **changes):
+    return {
+        "option": next(iter(options_in(call)), None),
+        "recommendation": "Move, because rows are being lost.",
+        "decisive_evidence": [
+            {"claim": "Rows are lost.", "evidence_id": "E1", "evidence_label": "measured", "quote": QUOTE}
+        ],
+        "conflicts_and_gaps": [],
+        "assumptions": [],
+        "risks_and_dissent": ["The move takes time."],
+        "decision_changers": ["A lock that stops the loss."],
+        "confidence": "high",
+        "confidence_basis": "It was measured.",
+    } | changes
+
+
+def reviewer(call, **changes):
+    labels = sorted(labels_in(call))
+    evaluations = [
+        {"label": label, "strengths": ["Cites a test."], "weaknesses": ["Is brief."], "unsupported_claims": []}
+        for label in labels
+    ]
+    return {"evaluations": evaluations, "material_disagreements": [], "ranking": labels, "confidence": "high"} | changes
+
+
+def chair(call, **changes):
+    return {
+        "checked_claims": [{"claim": "Rows are lost.", "evidence_id": "E1", "quote": QUOTE, "holds": True}],
+        "option": next(iter(options_in(call)), None),
+        "recommendation": "Move the invoices to a database.",
+        "dissent": ["A file is simpler."],
+        "unresolved_disagreements": [],
+        "decision_changers": ["A single writer."],
+        "confidence": "high",
+    } | changes
+
+
+def triage(call, **changes):
+    return {"consequential": True, "unresolved": True, "evidence_sufficient": True} | changes
+
+
+def good(call, **changes):
+    return globals()[role_of(call)](call, **changes)
+
+
+def by_role(**scripts):
+    """A script that changes some roles' replies: by a dict of fields, or by a function of the call."""
+
+    def script(call):
+        own = scripts.get(role_of(call), {})
+        return (own(call) if callable(own) else good(call, **own)) or good(call)
+
+    return script
