@@ -10,7 +10,7 @@ from orchestrator.engine.provider import Endpoint, Reply, Request, Stop, Tokens
 from .connection import Connection
 from .faults import body_error, is_error, no_reply
 from .reading import OVERSIZED, Assembly
-from .wire import Json, as_count, as_object, as_text, content_text, merged, quote, size, well_formed
+from .wire import Json, as_count, as_object, as_text, content_text, merged, plain_turns, quote, size, well_formed
 
 MAX_MODEL_PAGES = 50
 
@@ -58,10 +58,7 @@ class AnthropicProvider:
 
 def build_body(endpoint: Endpoint, request: Request) -> Json:
     """The request's parameters, without `stream`, as a batch takes them too."""
-    # The API rejects a blank turn, which is what an empty reply leaves in a repair.
-    messages: list[Json] = [
-        {"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"} for turn in request.turns
-    ]
+    messages = plain_turns(request.turns)
     if endpoint.prompt_cache and request.cache and request.shared.strip():
         blocks: list[Json] = [{"type": "text", "text": request.shared, "cache_control": {"type": "ephemeral"}}]
         if request.messages[0].text.strip():

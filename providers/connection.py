@@ -80,7 +80,7 @@ class Connection:
             ),
             http_client=sdk.DefaultAioHttpClient(
                 follow_redirects=False,
-                verify=_trust(),
+                verify=_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
                 trust_env=not _is_this_machine(url.host),  # A proxy cannot reach our loopback.
                 # The engine limits calls. Idle connections go before the 5 s at which many servers cut them.
                 limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
@@ -139,11 +139,14 @@ class Connection:
             if isinstance(cause, aiohttp.ClientHttpProxyError):
                 # Its own text shows the proxy's address, which may hold a password.
                 return ProviderError("transient", f"the proxy answered {cause.status} for {self._host}")
-            if isinstance(cause, _NEVER_SENT):
+            if isinstance(cause, aiohttp.ClientConnectorCertificateError):
                 return ProviderError(
-                    "rejected" if isinstance(cause, aiohttp.ClientConnectorCertificateError) else "transient",
-                    f"cannot connect to {self._host}: {quote(str(cause))}",
+                    "rejected",
+                    f"the certificate of {self._host} is not trusted: {quote(str(cause.certificate_error))}. "
+                    "For a private authority, set $SSL_CERT_FILE to its PEM file",
                 )
+            if isinstance(cause, _NEVER_SENT):
+                return ProviderError("transient", f"cannot connect to {self._host}: {quote(str(cause))}")
         if any(isinstance(cause, aiohttp.SocketTimeoutError) for cause in causes):
             message = f"{self._host} sent nothing for too long (see idle_timeout)"
         else:
@@ -154,9 +157,17 @@ class Connection:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
-    """Loading the certificates is slow, so all providers share them."""
-    return httpx2.create_ssl_context()
+def _trust(file: str | None, folder: str | None) -> ssl.SSLContext:
+    """Loading the certificates is slow, so all providers share them until the variables change."""
+    if not (file or folder):
+        return httpx2.create_ssl_context()
+    try:
+        return ssl.create_default_context(cafile=file) if file else ssl.create_default_context(capath=folder)
+    except OSError as error:
+        raise InputError(
+            f"${'SSL_CERT_FILE' if file else 'SSL_CERT_DIR'}: no certificates can be read from {file or folder} "
+            f"({error}). Point it at certificates in PEM form, or unset it."
+        ) from None
 
 
 async def _raise_for_status(response: httpx2.Response) -> None:

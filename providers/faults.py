@@ -26,6 +26,7 @@ _TOO_LONG = re.compile(
 )
 _AUTH = re.compile(
     r"invalid_api_key|api_key_invalid|authentication_error|api key (not valid|expired)|pass a valid api key"
+    r"|organization_on_hold"
 )
 _NO_MODEL = re.compile(
     r"model_(not_found|decommissioned)|not a valid model|(unknown|invalid) model\b|not found the model"
@@ -51,7 +52,12 @@ _STATUS_BY_NAME = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
+    "server_overloaded": 503,
 }
+# Groq's 400 for a reply that was written but is not JSON: the request is sound.
+_BAD_JSON = "json_validate_failed"
+# OpenRouter's 404 for a model that exists, but on no route that takes all that we ask.
+_NO_ROUTE = "can handle the requested parameters"
 _RETRIED = ("transient", "busy", "rate_limit")
 
 
@@ -75,9 +81,11 @@ def status_error(status: int, body: bytes, headers: Mapping[str, str]) -> Provid
         elif advice == "false" and fault in _RETRIED:
             fault = "rejected"
     text = f"HTTP {status}: {_describe(message, names)}"
-    if fault == "rejected" and status in (404, 405):
+    if _NO_ROUTE in message:
+        text += " (set the provider's structured_output to \"none\", or unset the model's effort)"
+    elif fault == "rejected" and status in (404, 405):
         text += " (check the provider's base_url)"
-    return ProviderError(fault, text, retry_after=retry_after(headers))
+    return ProviderError(fault, text, retry_after=retry_after(headers), maybe_billed=_BAD_JSON in names)
 
 
 def is_error(body: Mapping[str, object]) -> bool:
@@ -149,6 +157,10 @@ def _named_fault(status: int, message: str, names: list[str]) -> Fault | None:
         return "too_long"
     if _AUTH.search(words):
         return "auth"
+    if _BAD_JSON in names:
+        return "transient"
+    if _NO_ROUTE in words:
+        return "rejected"
     if _NO_MODEL.search(words) or (status == 404 and re.search(r"(?<!/)\bmodel", words)):
         return "no_model"
     if status == 403 and "flagged" in words:  # OpenRouter's moderation: this prompt, not the key

@@ -12,9 +12,11 @@ from orchestrator.engine.provider import Endpoint, ProviderError, Reply, Request
 from .connection import Connection
 from .faults import body_error, is_error, no_reply
 from .reading import OVERSIZED, Assembly
-from .wire import Json, as_count, as_object, as_text, content_text, first, merged, quote, size, well_formed
+from .wire import Json, as_count, as_object, as_text, content_text, first, merged, plain_turns, quote, size, well_formed
 
 _STOPS: dict[str, Stop] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
+# A second account or a regional address is OpenAI too, whatever the provider is called.
+_OPENAI_ADDRESS = re.compile(r"https://([\w-]+\.)?api\.openai\.com(:443)?(/|$)", re.IGNORECASE)
 _GPT_VERSION = re.compile(r"(?:^|[/:])gpt-(\d)(?:\.(\d+))?(?!\d)")
 
 
@@ -50,7 +52,7 @@ class OpenAIProvider:
 def build_body(endpoint: Endpoint, request: Request) -> Json:
     """The request's parameters, without `stream`, as a batch takes them too."""
     system = request.system
-    turns: list[Json] = [{"role": turn.role, "content": turn.text} for turn in request.turns]
+    turns = plain_turns(request.turns)
     body: Json = {"model": request.model, endpoint.output_cap_field: request.max_output_tokens}
     if endpoint.structured_output == "json_schema":
         name = re.sub(r"[^A-Za-z0-9_-]", "_", request.role)[:64] or "reply"
@@ -62,7 +64,7 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
             system = f"{system}\n\nReply with one JSON object.".lstrip()
     if request.effort:
         body["reasoning_effort"] = request.effort
-    if endpoint.official:
+    if endpoint.official or _OPENAI_ADDRESS.match(endpoint.base_url or ""):
         body["store"] = False
     if endpoint.prompt_cache and _charges_for_cache_writes(request.model):
         # The automatic breakpoint falls after the seat's own text, so no other seat could read it.

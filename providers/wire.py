@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic_core import from_json
+
+from orchestrator.engine.provider import Message
 
 Json = dict[str, Any]
 
@@ -50,6 +52,11 @@ def content_text(content: object) -> str | None:
         return None
     texts = [part.get("text") for part in content if part.get("type") == "text"]
     return "".join(texts) if all(isinstance(text, str) for text in texts) else None
+
+
+def plain_turns(turns: Iterable[Message]) -> list[Json]:
+    """Servers reject a blank turn, which is what an empty reply leaves in a repair."""
+    return [{"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"} for turn in turns]
 
 
 def well_formed(text: str) -> str:

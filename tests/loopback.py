@@ -134,6 +134,10 @@ def _counts(call, say):
     )
 
 
+def _block(kind, text):
+    return {"type": kind, kind: text} | ({"signature": ""} if kind == "thinking" else {})
+
+
 def _anthropic(call, say):
     stop = {"complete": "end_turn", "truncated": "max_tokens", "refused": "refusal"}.get(say.stop, say.stop)
     read, written = _counts(call, say)
@@ -149,13 +153,12 @@ def _anthropic(call, say):
         return {"usage": counts} if say.usage else {}
 
     if not call.body.get("stream"):
-        content = [{"type": kind, kind: text} for kind, text in blocks]
+        content = [_block(kind, text) for kind, text in blocks]
         return message | {"content": content, "stop_reason": stop} | counted(**usage, output_tokens=written)
     opening = message | {"content": [], "stop_reason": None} | counted(**usage, output_tokens=1)
     events = [{"type": "message_start", "message": opening}, {"type": "ping"}]
     for index, (kind, text) in enumerate(blocks):
-        empty = {"type": kind, kind: ""}
-        events.append({"type": "content_block_start", "index": index, "content_block": empty})
+        events.append({"type": "content_block_start", "index": index, "content_block": _block(kind, "")})
         events += [
             {"type": "content_block_delta", "index": index, "delta": {"type": f"{kind}_delta", kind: piece}}
             for piece in _pieces(text)
@@ -305,9 +308,11 @@ class Loopback:
     """`models` is what /models lists: ids, an `Error` or a `Raw`, or a function of the call that gives one.
 
     `calls` holds the completions asked for, and `listings` the requests for /models.
+    With a server's `ssl.SSLContext` as `tls`, it speaks HTTPS.
     """
 
-    def __init__(self, respond, *, models=()):
+    def __init__(self, respond, *, models=(), tls=None):
+        self.tls = tls
         self.respond = respond
         self.models = models
         self.calls = []
@@ -320,7 +325,8 @@ class Loopback:
         self._connections = set()
 
     def url(self, api):
-        return f"http://127.0.0.1:{self.port}" + {"openai": "/v1", "anthropic": ""}[api]
+        scheme = "https" if self.tls else "http"
+        return f"{scheme}://127.0.0.1:{self.port}" + {"openai": "/v1", "anthropic": ""}[api]
 
     def __enter__(self):
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
@@ -347,6 +353,8 @@ class Loopback:
             if self.stopped.is_set():
                 connection.close()
                 return
+            if self.tls:
+                connection = self.tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
             self._connections.add(connection)
             threading.Thread(target=self._serve, args=(connection, address), daemon=True).start()
 

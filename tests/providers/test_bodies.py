@@ -91,6 +91,24 @@ def test_extra_body_adds_and_removes_without_losing_the_schema():
     assert (list(body["output_config"]), body["speed"]) == (["format"], "fast")
 
 
+@pytest.mark.parametrize("module", [anthropic, openai])
+def test_no_turn_is_blank(module):
+    turns = (Message("user", "Task"), Message("assistant", " "), Message("user", "Again"))
+    assert module.build_body(PLAIN, replace(REQUEST, messages=turns))["messages"][-2]["content"] == "(empty)"
+
+
+@pytest.mark.parametrize(
+    ("url", "store"),
+    [
+        ("https://api.openai.com/v1/", False),
+        ("https://eu.api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", None),
+    ],
+)
+def test_openai_is_told_not_to_store_under_any_provider_name(url, store):
+    assert openai.build_body(replace(PLAIN, base_url=url), REQUEST).get("store") is store
+
+
 def completion(content, **usage):
     return {"choices": [{"message": {"content": content}, "finish_reason": "stop"}], "usage": usage}
 

@@ -44,6 +44,7 @@ CASES = {
     "auth": [
         (401, error("Incorrect API key provided")),
         (403, error("Not allowed")),
+        (400, error("Disabled", type="invalid_request_error", details={"error_code": "organization_on_hold"})),
         (400, [error("API key not valid. Please pass a valid API key.", status="INVALID_ARGUMENT")]),
     ],
     "no_model": [
@@ -84,6 +85,23 @@ def test_errors_are_told_apart_in_the_providers_words(fault, status, body):
     inner = outer.get("error", outer)
     assert found.fault == fault
     assert (inner if isinstance(inner, str) else inner.get("message") or inner["detail"]) in str(found)
+
+
+def test_a_reply_that_failed_the_servers_json_check_is_retried_and_may_be_billed():
+    body = error("Failed to generate JSON", type="invalid_request_error", code="json_validate_failed")
+    for found in (status_error(400, json.dumps(body).encode(), {}), body_error(body)):
+        assert (found.fault, found.maybe_billed) == ("transient", True)
+
+
+def test_a_model_with_no_route_for_the_schema_is_not_called_unknown():
+    body = error("No endpoints found that can handle the requested parameters.", code=404)
+    found = status_error(404, json.dumps(body).encode(), {})
+    assert found.fault == "rejected"
+    assert "structured_output" in str(found)
+
+
+def test_overload_in_a_stream_slows_the_calls():
+    assert body_error(error("Full", code="server_overloaded")).fault == "busy"
 
 
 def test_out_of_money_is_never_retried():
