@@ -1,9 +1,13 @@
 """The public API, which `orchestrator` exports flat. Every other module is private."""
 
+from .api.audit import export_run, verify_run
 from .api.council import estimate_council, run_council
+from .api.doctor import Diagnosis, doctor
+from .api.resuming import resume_run
 from .api.running import DryRun, Options, run_protocol
-from .api.stored import list_runs, load_result
+from .api.stored import delete_run, list_runs, load_result
 from .decisions import Decision, Packet, build_packet, read_decision
+from .engine.audit import Verification
 from .engine.blinding import lettered
 from .engine.estimates import Estimate, Step
 from .engine.events import Event
@@ -26,6 +30,7 @@ __all__ = [
     "CouncilError",
     "CouncilResult",
     "Decision",
+    "Diagnosis",
     "Disclosure",
     "DryRun",
     "Endpoint",
@@ -52,13 +57,19 @@ __all__ = [
     "StoreError",
     "Tokens",
     "Usage",
+    "Verification",
     "build_packet",
+    "delete_run",
+    "doctor",
     "estimate_council",
+    "export_run",
     "lettered",
     "list_runs",
     "load_result",
     "read_decision",
     "render",
+    "resume_run",
     "run_council",
     "run_protocol",
+    "verify_run",
 ]

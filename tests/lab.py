@@ -2,10 +2,16 @@
 
 import json
 import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.loopback import Loopback
+from tests.loopback import Hang, Loopback
 from tests.replies import good, role_of
 
 ROOT = Path(__file__).parent.parent
@@ -63,3 +69,35 @@ def said(result, code):
 
 def store_path():
     return Path(os.environ["COUNCIL_STORE"])
+
+
+def kill_at(lab, arguments, *, answered, how=signal.SIGKILL):
+    """Run the command in a process, and signal it once so many replies are journalled and another call hangs.
+
+    Returns how the process ended and the calls that were answered. `lab.calls` is left empty.
+    """
+    script, kept, lock = lab.script, [], threading.Lock()
+
+    def until_then(call):
+        with lock:
+            if len(kept) == answered:
+                return Hang()
+            kept.append(call)
+        return script(call)
+
+    lab.calls.clear()
+    lab.script = until_then
+    command = [sys.executable, "-m", "orchestrator", *map(str, arguments), "--log-json"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as process:
+        events = Counter()
+        for line in process.stderr:
+            events[json.loads(line)["event"] if line.startswith("{") else line] += 1
+            if events["call.replied"] == answered < events["call.sent"]:
+                break
+        assert events["call.sent"] > answered, events
+        time.sleep(0.2)  # the requests on their way arrive
+        process.send_signal(how)
+        err = process.stderr.read()
+    lab.calls.clear()
+    lab.script = script
+    return Ran(process.returncode, "", err), kept

@@ -62,11 +62,15 @@ class DryRun(Value):
 
 
 def configure(options: Options, *, use_found: bool = True) -> Config:
+    check_options(options)
+    return load_config(options, use_found=use_found)
+
+
+def check_options(options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}. The options are: {', '.join(Options.__annotations__)}.")
     if (options.get("rotation") or 0) < 0:
         raise InputError("The rotation counts from 0.")
-    return load_config(options, use_found=use_found)
 
 
 def read(decision: DecisionLike, config: Config, root: Path | str | None) -> tuple[Decision, Packet, dict[str, Any]]:

@@ -11,9 +11,13 @@ from ..settings import Settings, load_config
 from ..store import RunInfo, Store, StoredRun
 
 
-def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
+def store_of(settings: Settings) -> str | None:
     # A found config cannot name the store, so it has no say here.
-    return Store.open(load_config(settings, use_found=False).store)
+    return load_config(settings, use_found=False).store
+
+
+def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
+    return Store.open(store_of(settings))
 
 
 def stored_result(stored: StoredRun, protocol: Protocol[Any, Any] | None = None) -> Result:
@@ -42,3 +46,9 @@ async def load_result(run: str, *, protocol: Protocol[Any, Any] | None = None, *
 async def load_run(run: str, settings: Settings) -> StoredRun:
     async with open_store(settings) as store:
         return await store.load(run)
+
+
+async def delete_run(run: str, **settings: Unpack[Settings]) -> str:
+    """Erase a run with its packet, prompts and replies, and return its id."""
+    async with open_store(settings) as store:
+        return await store.delete(run)

@@ -19,8 +19,8 @@ app = typer.Typer(
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Decide": [council.run],
-    "Stored runs": [stored.runs, stored.show],
-    "Set-up": [starter.init],
+    "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
+    "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
 }
 for _panel, _commands in _COMMANDS.items():

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from ..api.running import DryRun, Options
+from ..api.stored import load_run, store_of
 from ..decisions import Packet
 from ..engine.events import Event
 from ..engine.results import Result
@@ -38,8 +39,9 @@ def wait_for(work: Awaitable[T]) -> T:
 
 
 def resume_command(run_id: str, where: Where) -> str:
-    flags = ["--store", where.store] if where.store else ["--config", str(where.config)] if where.config else []
-    return shlex.join(["council", "resume", run_id, *flags])
+    """The run holds its config, so only the store needs naming, and only if it is not the usual one."""
+    store = store_of(where.settings())
+    return shlex.join(["council", "resume", run_id, *(["--store", store] if store and store != store_of({}) else [])])
 
 
 @dataclass
@@ -108,8 +110,6 @@ def show_result(result: Result, format: str, where: Where) -> None:
 
 
 def _context(run_id: str, where: Where) -> tuple[Packet | None, date]:
-    from ..api.stored import load_run
-
     stored = wait_for(load_run(run_id, where.settings()))
     packet = stored.spec.brief.get("packet")
     return packet and Packet.model_validate(packet), stored.info.created_at.date()

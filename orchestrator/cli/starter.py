@@ -1,4 +1,4 @@
-"""`council init`."""
+"""`council init` and `council doctor`."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import flag
+from .options import AsJson, Seating, flag
 
 _STARTERS = {"council.toml": "starter_config.toml", "decision.yaml": "starter_decision.yaml"}
 
@@ -25,3 +25,17 @@ def init(
     write_files(outputs, force=force)
     config, decision = (output.path for output in outputs)
     print(f"Wrote {config} and {decision}. Edit them, then: council run {decision} --dry-run")
+
+
+def doctor(seating: Seating, json: AsJson = False) -> None:
+    """Check keys, endpoints, model ids and prices. Calls no model."""
+    from ..api.doctor import doctor as examine
+    from ..reports.document import Block, Bullets, Code, Span, Tone
+    from . import session
+
+    diagnosis = session.wait_for(examine(**seating.options()))
+    tones: dict[str, Tone] = {"ok": "good", "warning": "warn", "fault": "bad"}
+    lines = [(Span(c.outcome, tones[c.outcome]), f" {c.subject}: {c.message}") for c in diagnosis.checks]
+    blocks: list[Block] = [Bullets(lines), *(Code(f"{c.subject}: {c.cure}") for c in diagnosis.checks if c.cure)]
+    session.show(diagnosis, blocks, "json" if json else "text")
+    raise typer.Exit(0 if diagnosis.ok else 1)

@@ -1,9 +1,12 @@
 """Commands on stored runs."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
-from .options import AsJson, Output, RunName, Where, flag
+import typer
+
+from .options import AsJson, Limits, Output, RunName, Watching, Where, flag
 
 
 def runs(
@@ -30,3 +33,49 @@ def show(run: RunName, where: Where, output: Output) -> None:
     from . import session
 
     session.show_result(session.wait_for(load_result(run, **where.settings())), output.chosen, where)
+
+
+def resume(run: RunName, limits: Limits, output: Output, watching: Watching) -> None:
+    """Go on with a run that stopped. Flags may raise a cap, or add models to substitute."""
+    from ..api.resuming import resume_run
+    from . import session
+
+    result = session.drive(lambda options: resume_run(run, **options), limits, watching)
+    session.finish(result, limits, output, watching)
+
+
+def verify(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A stored run, or the folder of an exported one.")],
+    where: Where,
+    json: AsJson = False,
+) -> None:
+    """Replay a run offline, and check its hashes, prompts and result."""
+    from ..api.audit import verify_run
+    from ..reports import listings
+    from . import session
+
+    # An id always means the store, even beside an export that is named after it.
+    exported = Path(run).is_dir() and (Path(run).name != run or not run[:1].isdigit()) and run != "last"
+    checked = session.wait_for(verify_run(Path(run) if exported else run, **where.settings()))
+    session.show(checked, listings.verification(checked), "json" if json else "text")
+    raise typer.Exit(0 if checked.ok else 1)
+
+
+def export(
+    run: RunName,
+    where: Where,
+    out: Annotated[Path | None, flag("--out", help="A new folder. Default: the run's id.", metavar="DIR")] = None,
+) -> None:
+    """Write a run's report, packet, prompts, replies and journal into a folder."""
+    from ..api.audit import export_run
+    from .session import wait_for
+
+    print(wait_for(export_run(run, out, **where.settings())).absolute())
+
+
+def delete(run: RunName, where: Where) -> None:
+    """Erase a run from the store, for good."""
+    from ..api.stored import delete_run
+    from .session import wait_for
+
+    print(f"Deleted run {wait_for(delete_run(run, **where.settings()))}.")

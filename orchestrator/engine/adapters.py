@@ -1,6 +1,7 @@
 """Finding, building and closing adapters. This is the only place that reads a key."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -16,6 +17,7 @@ from .provider import Endpoint, Provider, ProviderError
 GROUP = "orchestrator.providers"
 NO_LIVE_CALLS = "COUNCIL_NO_LIVE_CALLS"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+TELLING_PIECE = 16
 SHORTEST_SECRET = 8  # shorter values are placeholders such as "ollama"
 
 
@@ -33,6 +35,19 @@ def key_variables(config: Config) -> list[str]:
 
 def read_key(variable: str | None) -> str | None:
     return os.environ.get(variable or "", "").strip() or None
+
+
+def _without(key: str, text: str, mark: str) -> str:
+    """Also takes out a long piece of the key, since a message may have been cut or escaped."""
+    size = min(len(key), TELLING_PIECE)
+    pieces = [key[start : start + size] for start in range(len(key) - size + 1)]
+    hits = sorted(found.start() for piece in pieces if piece in text for found in re.finditer(re.escape(piece), text))
+    kept, end = [], 0
+    for hit in hits:
+        if hit >= end:
+            kept += [text[end:hit], mark]
+        end = hit + size
+    return "".join(kept) + text[end:]
 
 
 class Adapters:
@@ -60,7 +75,7 @@ class Adapters:
     def redact(self, text: str) -> str:
         """Text from a server, made safe to store: no key, and nothing that UTF-8 cannot hold."""
         for variable, key in self.secrets.items():
-            text = text.replace(key, f"[${variable}]")
+            text = _without(key, text, f"[${variable}]")
         return text.encode(errors="replace").decode()
 
     async def aclose(self) -> None:

@@ -1,5 +1,6 @@
 """Hard caps on money and tokens. A call reserves its worst case before it leaves."""
 
+import json
 from dataclasses import dataclass
 
 import anyio
@@ -36,15 +37,17 @@ def worst_case(model: Model, request: Request, *, more_input: int = 0) -> Tokens
     return Tokens(input=most, output=request.max_output_tokens, cache_written=most if request.cache else 0)
 
 
+def price_lines(model: str) -> str:
+    return f"[models.{json.dumps(model)}]\ninput_price = ...   # USD a million tokens\noutput_price = ..."
+
+
 def require_prices(setup: Setup) -> None:
     unpriced = [name for name, model in setup.models.items() if model.price is None]
     if setup.config.max_cost is not None and unpriced:
-        lines = "\n".join(
-            f'\n[models."{name}"]\ninput_price = 0.0   # USD a million tokens\noutput_price = 0.0' for name in unpriced
-        )
+        lines = "\n\n".join(map(price_lines, unpriced))
         raise InputError(
             f"A cost cap cannot be kept, since no price is known for {', '.join(unpriced)}. "
-            f"Cap with --max-tokens, or add these lines to the config, with the real prices:\n{lines}"
+            f"Cap with --max-tokens, or add these lines to the config, with the real prices:\n\n{lines}"
         )
 
 

@@ -29,6 +29,11 @@ class StoppedError(Exception):
     """The run cannot go on now. It ends as `failed`, and can be resumed."""
 
 
+def _take(name: str, earlier: int) -> str:
+    """The journal's name for a round that has been taken so often before."""
+    return f"{name}~{earlier + 1}" if earlier else name
+
+
 class Run:
     def __init__(self, spec: RunSpec, table: Table, journal: Journal, caller: Caller | None, events: Events) -> None:
         self.id = spec.run_id
@@ -48,7 +53,7 @@ class Run:
 
     async def round(self, name: str, seats: Iterable[Seat[R]], *, need: int = 0) -> Round[R]:
         """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops."""
-        stored = f"{name}~{self._takes[name] + 1}" if self._takes[name] else name
+        stored = _take(name, self._takes[name])
         freeze = self._journal.get(Key("freeze", stored))
         floor = Floor(
             stored, self.table, self._journal, self._events, self._caller, freeze, self._substitute, self.replayed
@@ -116,6 +121,11 @@ class Run:
     def disclose(self, disclosure: Disclosure | None) -> None:
         if disclosure:
             self._disclosed.append(disclosure)
+
+    @property
+    def retaken(self) -> set[str]:
+        """The journal's rounds that a later take replaced."""
+        return {_take(name, earlier) for name, times in self._takes.items() for earlier in range(times)}
 
     async def record_stop(self, cause: str) -> None:
         # Rounds since the last reply hold nothing that was paid for, so a resume takes them again.

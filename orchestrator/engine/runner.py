@@ -55,9 +55,9 @@ class Runner:
         self._adapters = adapters
         self._listener = listener
 
-    async def prepare(self) -> None:
+    async def prepare(self, only: Sequence[str] | None = None) -> None:
         """Refuse now what would fail later: an unknown provider, a missing key, a model that cannot be loaded."""
-        for model in self.setup.models.values():
+        for model in (self.setup.models[name] for name in only or self.setup.models):
             try:
                 if isinstance(adapter := self._adapters.get(model.provider), LoadsModels):
                     await adapter.load(model.id)

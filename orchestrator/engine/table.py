@@ -1,6 +1,6 @@
 """Who sits where, and what each is given to read. Nothing here calls a model or touches the store."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
@@ -11,7 +11,7 @@ from ..decisions import Packet
 from .blinding import Blinder
 from .grammar import Grammar
 from .schemas import Schema, shape, wire_schema
-from .seats import Answer, Seat
+from .seats import Seat
 from .setup import Setup
 
 
@@ -51,17 +51,13 @@ class Table:
     def families(self, models: Iterable[str]) -> set[str]:
         return {self.setup.models[model].family for model in models}
 
-    def blinder(self, answers: Iterable[Answer[Any]], packet: Packet, lenses: Sequence[str] = ()) -> Blinder:
-        """For text by these seats that another seat will read."""
-        answers = list(answers)
-        # A resume may add models, and must not change what an earlier round read.
-        seated = {*self.config.pool, *(answer.model for answer in answers), *filter(None, [self.config.chair])}
+    def blinder(self, packet: Packet, authors: Mapping[str, str], lenses: Iterable[str]) -> Blinder:
+        """For text that another seat will read. `authors` gives the model of each seat that wrote it."""
+        # Not every known model: one that a resume adds must not change what an earlier round read.
+        seated = {*self.config.pool, *authors.values(), *filter(None, [self.config.chair])}
         bare = {name for model in seated for name in (model.partition("/")[2], model.rpartition("/")[2])}
-        return Blinder(
-            ids=[*(answer.seat.id for answer in answers), *seated, *(name for name in bare if len(name) > 2)],
-            lenses={*lenses, *(answer.seat.lens for answer in answers if answer.seat.lens)},
-            known=packet.words,
-        )
+        ids = [*authors, *seated, *(name for name in bare if len(name) > 2)]
+        return Blinder(ids=ids, lenses=lenses, known=packet.words)
 
     def render(self, name: str, /, **variables: Any) -> str:
         return self.setup.prompts.render(f"{name}.md", seed=self.seed, **variables)

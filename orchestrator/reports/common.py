@@ -38,7 +38,7 @@ def warnings(result: Result) -> list[Block]:
         lines.append((Span("DEGRADED:", "warn"), " this run gave less than was asked for. See the disclosures."))
     if result.status == "failed":
         lines.append((Span("FAILED:", "bad"), f" there is no result. {result.error}"))
-        lines.append(f"All that was paid for is kept. Go on with: council resume {result.run_id}")
+        lines.append(f"All that was paid for is kept, and `council resume {result.run_id}` goes on from here.")
     return list(map(Paragraph, lines))
 
 

@@ -1,13 +1,14 @@
-"""Reports of things other than results: a dry run, and the list of runs."""
+"""Reports of things other than results: a dry run, the list of runs, and a verification."""
 
 from collections.abc import Iterator, Sequence
 
 from ..decisions import Packet
+from ..engine.audit import Verification
 from ..engine.estimates import Estimate
 from ..engine.results import Disclosure
 from ..store import RunInfo
 from . import common
-from .document import Block, Grid, Heading, Paragraph, Span, brief
+from .document import Block, Bullets, Grid, Heading, Paragraph, Span, brief, counted
 
 
 def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclosure], *, fits: bool) -> Iterator[Block]:
@@ -60,3 +61,16 @@ def runs(listed: Sequence[RunInfo]) -> Iterator[Block]:
                 f"{spent}\n  {brief(run.title)}{answer}",
             )
         )
+
+
+def verification(checked: Verification) -> Iterator[Block]:
+    if checked.ok:
+        scope = f"{counted(checked.rounds, 'frozen round')} and {counted(checked.calls, 'call')}"
+        more = " Each prompt is what its rule allows, and what was concluded follows from the replies."
+        yield Paragraph(
+            (Span("Verified:", "good"), f" run {checked.run_id}. The hashes of {scope} hold.{more * checked.replayed}")
+        )
+    else:
+        yield Paragraph((Span("NOT VERIFIED:", "bad"), f" run {checked.run_id}."))
+        yield Bullets(checked.problems)
+    yield from map(Paragraph, checked.notes)

@@ -57,6 +57,10 @@ class Database:
         # Taking the lock at the start makes a second writer wait, where an upgrade would fail at once.
         return self._transact(change, "BEGIN IMMEDIATE")
 
+    async def scrub(self) -> None:
+        """Clear deleted text out of the write-ahead log, which other processes may keep open."""
+        await anyio.to_thread.run_sync(self._transact, lambda _: None, "PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -182,7 +182,9 @@ class Store:
             connection.execute(delete(setups).where(setups.c.digest == setup, ~exists().where(runs.c.setup == setup)))
             return run_id
 
-        return await self.database.write(change)
+        deleted = await self.database.write(change)
+        await self.database.scrub()
+        return deleted
 
     def _find(self, connection: Connection, name: str) -> str:
         query = select(runs.c.id).order_by(runs.c.created_at.desc()).limit(1 if name == "last" else 4)

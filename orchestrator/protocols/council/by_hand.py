@@ -140,7 +140,7 @@ def build_review_packet(
         )
     input_digest = digest(stage1.model_dump())
     run_id = sha256(TOOL_VERSION, input_digest, secrets.token_hex() if seed is None else seed)[:24]
-    shuffled = _shuffled(stage1.responses, seed)
+    shuffled = shuffle(stage1.responses, seed)
     labelled = dict(zip(_labels(len(shuffled)), shuffled, strict=True))
     # The fences derive from the public run id, since the seed would reveal the order.
     text = Prompts.load().render(
@@ -179,7 +179,7 @@ def _identity_mentions(stage1: Stage1) -> tuple[Mention, ...]:
     )
 
 
-def _shuffled(responses: Sequence[Response], seed: str | None) -> list[Response]:
+def shuffle(responses: Sequence[Response], seed: str | None) -> list[Response]:
     if seed is None:
         return secrets.SystemRandom().sample(responses, len(responses))
     by_hash = {sha256(seed, str(i), canon(each.model_dump())): each for i, each in enumerate(responses)}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...decisions import Activation, Packet
-from ...engine.blinding import lettered
 from ...engine.estimates import Step, estimate
 from ...engine.protocol import Protocol
 from ...engine.results import Disclosure
@@ -45,10 +44,8 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     run.keep(mode=mode)
 
     members = await run.round("opinions", seats.members(table, packet, mode))
-    opinions = rules.opinions(packet, lettered(members.answers, "Response", run.seed))
+    opinions, shown = seats.lettered(table, packet, [rules.opinion(packet, answer) for answer in members])
     run.keep(opinions=opinions)
-    lenses = [lens.name for lens in table.config.lenses]
-    shown = seats.responses(opinions, table.blinder(members, packet, lenses))
 
     reviewers: Round[ReviewerReply] = Round()
     if len(opinions) < rules.QUORUM:
@@ -72,7 +69,7 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
         packet,
         mode=mode,
         shown=shown,
-        critiqued=seats.critiques(reviews, table.blinder([*members, *reviewers], packet, lenses)),
+        critiqued=seats.critiques(reviews, seats.blinder(table, packet, [*opinions, *reviews])),
         ranked=ranked,
         seated=members.models | reviewers.models,
         self_review=bool(self_review),

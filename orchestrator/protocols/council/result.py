@@ -25,7 +25,7 @@ class CheckedCitation(Citation):
 
 class Opinion(MemberReply):
     decisive_evidence: tuple[CheckedCitation, ...]
-    label: str
+    label: str = ""
     seat: str
     lens: str | None
     model: str

@@ -1,6 +1,6 @@
 """The council's rules, as pure functions: citations, ballots, the confidence ceiling, and dissent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from ...decisions import UNKNOWN, Activation, Evidence, Packet
@@ -51,16 +51,12 @@ def check_claim(packet: Packet, claim: CheckedClaim) -> Claim:
     return Claim(**dict(claim), evidence_label=item.label if item else None, verified=not problem, problem=problem)
 
 
-def opinions(packet: Packet, responses: Mapping[str, Answer[MemberReply]]) -> tuple[Opinion, ...]:
-    def opinion(label: str, answer: Answer[MemberReply]) -> Opinion:
-        checked = {
-            "option": packet.resolve(answer.reply.option),
-            "decisive_evidence": tuple(check_citation(packet, cited) for cited in answer.reply.decisive_evidence),
-        }
-        seat = answer.seat
-        return Opinion(**dict(answer.reply) | checked, label=label, seat=seat.id, lens=seat.lens, model=answer.model)
-
-    return tuple(opinion(label, answer) for label, answer in responses.items())
+def opinion(packet: Packet, answer: Answer[MemberReply]) -> Opinion:
+    checked = {
+        "option": packet.resolve(answer.reply.option),
+        "decisive_evidence": tuple(check_citation(packet, cited) for cited in answer.reply.decisive_evidence),
+    }
+    return Opinion(**dict(answer.reply) | checked, seat=answer.seat.id, lens=answer.seat.lens, model=answer.model)
 
 
 def reviews(answers: Round[ReviewerReply]) -> tuple[Review, ...]:

@@ -1,19 +1,20 @@
 """The council's seats: which model takes each, and all that it is shown."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice, permutations
 from typing import Any
 
 from ...decisions import Packet
-from ...engine.blinding import Blinder, spellings
+from ...engine.blinding import Blinder, letters, spellings
 from ...engine.estimates import Step
 from ...engine.grammar import Grammar
 from ...engine.schemas import Schema
 from ...engine.seats import Seat
 from ...engine.table import Table
 from ...errors import InputError
-from . import rules
+from . import by_hand, rules
 from .ballots import Aggregate
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
 from .result import Mode, Opinion, Review
@@ -55,15 +56,39 @@ def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]
     ]
 
 
-def responses(opinions: Sequence[Opinion], blind: Blinder) -> Responses:
-    def shown(opinion: Opinion) -> Any:
-        data = opinion.model_dump(exclude={"label", "seat", "lens", "model"})
-        for citation in data["decisive_evidence"]:
-            problem = citation.pop("problem")
-            citation["check"] = "verified" if citation.pop("verified") else f"unverified: {problem}"
-        return blind(data)
+def blinder(table: Table, packet: Packet, authors: Sequence[Opinion | Review]) -> Blinder:
+    lenses = [lens.name for lens in table.config.lenses]
+    return table.blinder(packet, {author.seat: author.model for author in authors}, lenses)
 
-    return {opinion.label: shown(opinion) for opinion in opinions}
+
+def _blinded(opinion: Opinion, blind: Blinder) -> Any:
+    data = opinion.model_dump(exclude={"label", "seat", "lens", "model"})
+    for citation in data["decisive_evidence"]:
+        problem = citation.pop("problem")
+        citation["check"] = "verified" if citation.pop("verified") else f"unverified: {problem}"
+    return blind(data)
+
+
+def as_hand_run(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> list[by_hand.Response]:
+    """The blinded opinions as `prepare` takes them, which given the run's seed letters them as the run did."""
+    blind = blinder(table, packet, opinions)
+    return [
+        by_hand.Response(
+            member=opinion.seat, content=json.dumps(_blinded(opinion, blind), ensure_ascii=False, indent=1)
+        )
+        for opinion in sorted(opinions, key=lambda opinion: opinion.seat)
+    ]
+
+
+def lettered(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> tuple[tuple[Opinion, ...], Responses]:
+    """The opinions shuffled and labelled, and what other seats are shown of them."""
+    by_seat = {opinion.seat: opinion for opinion in opinions}
+    order = by_hand.shuffle(as_hand_run(table, packet, opinions), table.seed)
+    labelled = {f"Response {letters(index)}": response for index, response in enumerate(order)}
+    return (
+        tuple(by_seat[response.member].model_copy(update={"label": label}) for label, response in labelled.items()),
+        {label: json.loads(response.content) for label, response in labelled.items()},
+    )
 
 
 def reviewers(

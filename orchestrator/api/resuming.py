@@ -1,0 +1,54 @@
+"""Going on with a run that stopped."""
+
+from contextlib import aclosing
+from typing import Any, Unpack
+
+from ..engine.adapters import Adapters
+from ..engine.audit import journal_problems
+from ..engine.protocol import Protocol
+from ..engine.results import Result
+from ..engine.runner import Runner, stored_setup
+from ..errors import InputError, ReplayError
+from ..protocols.registry import protocol_named
+from ..settings import overlay
+from ..store import StoredRun
+from .running import Options, check_options
+from .stored import open_store, stored_result
+
+ENDED = ("complete", "degraded", "declined")
+
+
+async def resume_run(run: str, *, protocol: Protocol[Any, Any] | None = None, **options: Unpack[Options]) -> Result:
+    """Go on from the journal, under the run's stored config. No journalled call is made again.
+
+    Options may raise a cap, mend a provider or add models, which then substitute. A run that has ended is returned.
+    """
+    check_options(options)
+    async with open_store(options) as store:
+        stored = await store.load(run)
+        if stored.info.status in ENDED:
+            return stored_result(stored, protocol)
+        rules = resumable(stored, protocol)
+        before = stored_setup(stored.setup, stored.entries)
+        if options.get("models") and options.get("substitute") is None:
+            options["substitute"] = True
+        setup = before.amended(overlay(before.config, options))
+        async with aclosing(Adapters(setup.config, options.get("providers"))) as adapters:
+            runner = Runner(setup, store, adapters, options.get("on_event"))
+            # Added models may be meant to replace ones that can no longer be reached.
+            await runner.prepare(setup.spares or None)
+            result: Result = await runner.resume(rules, stored, {})
+            return result
+
+
+def resumable(stored: StoredRun, own: Protocol[Any, Any] | None = None) -> Protocol[Any, Any]:
+    """The run's protocol, once it is sure that nothing would be paid for on top of an unsound record."""
+    run_id, protocol = stored.spec.run_id, protocol_named(stored.spec.protocol, own)
+    if protocol.rules != stored.spec.rules:
+        raise InputError(
+            f"Run {run_id} was made under version {stored.spec.rules} of the {protocol.name} rules, and these are "
+            f"version {protocol.rules}. Resume it with the version of council that began it, or start anew."
+        )
+    if problems := journal_problems(stored):
+        raise ReplayError(f"Run {run_id} cannot be resumed, since its record is not sound: {problems[0]}")
+    return protocol
