@@ -1,7 +1,7 @@
 """The `council` command: a thin front over the API. Commands import what they need when they run."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
+_COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
     "Decide": [council.run],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],

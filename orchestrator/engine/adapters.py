@@ -113,6 +113,8 @@ class Adapters:
         if base_url and os.environ.get(NO_LIVE_CALLS) and urlsplit(base_url).hostname not in LOOPBACK:
             raise InputError(f"${NO_LIVE_CALLS} is set, so {name} at {base_url} may not be called.")
         preset = shipped("providers").get(name, {})
+        # Under any name, OpenAI's own API refuses the older field for its reasoning models.
+        at_openai = base_url == shipped("providers")["openai"]["base_url"]
         return Endpoint(
             name=name,
             base_url=base_url,
@@ -121,7 +123,7 @@ class Adapters:
             idle_timeout=self._config.retry.idle_timeout,
             stream=provider.stream,
             structured_output=provider.structured_output,
-            output_cap_field=provider.output_cap_field,
+            output_cap_field="max_completion_tokens" if at_openai else provider.output_cap_field,
             prompt_cache=caches(provider),
             extra_body=provider.extra_body,
         )

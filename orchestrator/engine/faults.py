@@ -14,7 +14,7 @@ class Trouble:
     """Why a model gave a seat no valid reply."""
 
     fault: str
-    """A provider's `Fault`, or `invalid`, `cut` or `budget`."""
+    """A provider's `Fault`, or `invalid`, `prompt`, `cut` or `budget`."""
     message: str
 
 
@@ -31,6 +31,8 @@ def explain(fault: str, model: Model, words: str) -> Trouble:
         "OLLAMA_CONTEXT_LENGTH or num_ctx for Ollama, --ctx-size for llama.cpp, --max-model-len for vLLM.",
         "rejected": f"{model.name} rejected the request ({words}).",
         "invalid": f"{model.name} gave no valid reply, even when asked to correct it ({words}).",
+        "prompt": f"{model.name} took the prompt for a request for its reasoning ({words}). Reword whatever asks "
+        "for thinking or steps, in the decision or in your prompts.",
         "timeout": f"{model.name} did not finish in time ({words}). Raise retry.timeout if it thinks for long.",
     }
     return Trouble(fault, messages.get(fault, f"{model.name} could not be reached or kept failing ({words})."))

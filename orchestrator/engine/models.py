@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from ..errors import InputError
 from ..settings import Config, ModelConfig, ProviderConfig, shipped
 from . import prices
 from .provider import Tokens
@@ -31,7 +32,7 @@ class Model:
 
     def caching_pays(self, prefix_tokens: int, readers: int) -> bool:
         """One write and some reads against plain input each time. A write can cost more than plain input."""
-        if not caches(self.via) or readers < 2 or prefix_tokens < SMALLEST_CACHED_PREFIX:
+        if not caches(self.via) or readers < 2 or prefix_tokens < _smallest_cached(self.id):
             return False
         if self.price is None:
             return True
@@ -44,9 +45,16 @@ def caches(provider: ProviderConfig) -> bool:
     return provider.api == "anthropic" if provider.prompt_cache is None else provider.prompt_cache
 
 
+def _smallest_cached(model_id: str) -> int:
+    known = shipped("models")["smallest_cached_prefix"].items()
+    return int(next((size for start, size in known if model_id.startswith(start)), SMALLEST_CACHED_PREFIX))
+
+
 def describe(name: str, config: Config) -> Model:
     provider, _, model_id = name.partition("/")
     via, own = config.provider(provider), config.models.get(name, ModelConfig())
+    if via.api == "anthropic" and own.effort in ("none", "minimal"):
+        raise InputError(f'models."{name}".effort: the Anthropic format has no effort {own.effort!r}. Use "low".')
     small = is_small(model_id) if own.small is None else own.small
     return Model(
         name=name,

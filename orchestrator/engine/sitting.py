@@ -83,7 +83,7 @@ class Sitting(Generic[R]):
         """
         if self.answer or (last := self.troubles[-1][1]).fault == "budget":
             return {}
-        if self.model == self.seat.model and last.fault != "invalid":
+        if self.model == self.seat.model and last.fault not in ("invalid", "prompt"):
             return {}
         return {self._key("move"): {"to": self.seat.model, "fault": "resumed", "cause": ""}}
 
@@ -103,6 +103,8 @@ class Sitting(Generic[R]):
                 self.answer = Answer(self.seat, self.model, self._read(outcome, prompt.skipped), sent["packet"])
                 return None
             except InvalidReplyError as error:
+                if outcome["stop"] == "refused" and "reasoning_extraction" in outcome["detail"]:
+                    return faults.explain("prompt", model, outcome["detail"])
                 if corrected:
                     return faults.explain("invalid", model, str(error))
                 self._emit("seat.correcting", str(error))
@@ -185,7 +187,11 @@ class Sitting(Generic[R]):
     def _substitute(self, trouble: Trouble) -> str | None:
         # A substitute that turns out to be banned never sat, and does not count.
         sat = sum(earlier.fault not in faults.BANS for _, earlier in self.troubles[1:])
-        if trouble.fault == "budget" or sat >= self.seat.substitutes or not self._floor.table.config.substitute:
+        if (
+            trouble.fault in ("budget", "prompt")
+            or sat >= self.seat.substitutes
+            or not self._floor.table.config.substitute
+        ):
             return None
         return self._floor.substitute(self.seat, [model for model, _ in self.troubles])
 

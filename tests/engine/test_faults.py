@@ -8,7 +8,7 @@ from itertools import count
 import anyio
 import pytest
 
-from orchestrator import resume_run, run_council, verify_run
+from orchestrator import Reply, ScriptedProvider, resume_run, run_council, verify_run
 from tests.lab import POOL, Lab, codes, priced, said
 from tests.loopback import Drop, EarlyEnd, Error, ErrorIn200, Hang, Raw, Say, out_of_credit
 from tests.replies import DECISION, by_role, good, role_of
@@ -234,3 +234,11 @@ async def test_a_reply_over_the_limit_is_invalid(wire):
 
     assert result.status == "complete"
     assert "A correction is needed" in wire.calls[-1].text
+
+
+async def test_a_refusal_that_only_another_prompt_can_cure_is_paid_for_once():
+    refusal = Reply("", "refused", detail="reasoning_extraction")
+    script = ScriptedProvider(lambda request: refusal if request.role == "chair" else good(request))
+    result = await run_council(DECISION, models=["s/a", "s/b"], providers={"s": script})
+
+    assert (result.status, len(script.requests), "Reword" in result.error) == ("failed", 6, True)

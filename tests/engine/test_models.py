@@ -70,3 +70,17 @@ async def test_the_first_embedded_model_that_can_be_had_is_used_and_named(missin
 async def test_with_no_embedded_model_the_error_gives_each_cause():
     with pytest.raises(InputError, match=r"(?s)ANTHROPIC_API_KEY.*360M-Instruct: the hub refuses it"):
         await run_council(DECISION, providers={"local": Embedded(shipped("models")["embedded"])})
+
+
+def test_an_effort_that_the_wire_format_lacks_is_refused():
+    config = Config(models={"anthropic/claude-opus-5-5": {"effort": "minimal"}})
+
+    with pytest.raises(InputError, match="has no effort 'minimal'"):
+        describe("anthropic/claude-opus-5-5", config)
+
+
+@pytest.mark.parametrize(("model", "smallest"), [("claude-sonnet-5-5", 512), ("claude-haiku-4-5", 4096)])
+def test_each_model_has_its_own_smallest_cached_prefix(model, smallest):
+    described = describe(f"anthropic/{model}", Config())
+
+    assert (described.caching_pays(smallest - 1, 3), described.caching_pays(smallest, 3)) == (False, True)
