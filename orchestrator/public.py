@@ -3,6 +3,7 @@
 from .api.audit import export_run, verify_run
 from .api.council import estimate_council, run_council
 from .api.doctor import Diagnosis, doctor
+from .api.panel import estimate_panel, run_panel
 from .api.resuming import resume_run
 from .api.running import DryRun, Options, run_protocol
 from .api.stored import delete_run, list_runs, load_result
@@ -19,6 +20,7 @@ from .engine.run import Run
 from .engine.seats import Answer, Round, Seat
 from .errors import CouncilError, InputError, StoreError
 from .protocols.council.result import CouncilResult
+from .protocols.panel.result import PanelResult
 from .providers.scripted import ScriptedProvider  # type: ignore[import-not-found]  # a mapped folder
 from .reports.formats import render
 from .settings import Config
@@ -41,6 +43,7 @@ __all__ = [
     "Message",
     "Options",
     "Packet",
+    "PanelResult",
     "Protocol",
     "Provider",
     "ProviderError",
@@ -62,6 +65,7 @@ __all__ = [
     "delete_run",
     "doctor",
     "estimate_council",
+    "estimate_panel",
     "export_run",
     "lettered",
     "list_runs",
@@ -70,6 +74,7 @@ __all__ = [
     "render",
     "resume_run",
     "run_council",
+    "run_panel",
     "run_protocol",
     "verify_run",
 ]

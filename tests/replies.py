@@ -23,6 +23,11 @@ _SIGNS = {
     "ranking": "reviewer",
     "checked_claims": "chair",
     "consequential": "triage",
+    "leading_option": "axes",
+    "axes": "inline",
+    "counterpoint": "advocate",
+    "examinations": "examiner",
+    "rebuttals": "arbiter",
 }
 
 
@@ -78,6 +83,41 @@ def chair(call, **changes):
 
 def triage(call, **changes):
     return {"consequential": True, "unresolved": True, "evidence_sufficient": True} | changes
+
+
+AXES = ["Durability", "Running burden", "Migration effort", "Query power", "Audit trail", "Team skills"]
+
+
+def axis_of(call):
+    return next(name for name in AXES if f'"name": "{name}"' in call.text)
+
+
+def axes(call, count=4, **changes):
+    derived = [{"name": name, "definition": f"How the options fare on point {n}."} for n, name in enumerate(AXES)]
+    return {"axes": derived[:count], "leading_option": next(iter(options_in(call)), None)} | changes
+
+
+def inline(call, **changes):
+    weighed = [axis | {"reason": "It is safer.", "option": options_in(call)[0]} for axis in axes(call)["axes"]]
+    return {"axes": weighed, "decision_changer": "A single writer."} | changes
+
+
+def advocate(call, **changes):
+    return {
+        "option": options_in(call)[0],
+        "reason": f"On {axis_of(call)}, argument number {AXES.index(axis_of(call))} says that rows are being lost.",
+        "counterpoint": "The move takes time.",
+        "decision_changer": f"A lock that stops loss {AXES.index(axis_of(call))}.",
+    } | changes
+
+
+def examiner(call, **changes):
+    found = {"weakness": "It leans on one test.", "grade": "minor", "corroboration": "Rows were lost."} | changes
+    return {"examinations": [{"label": label} | found for label in labels_in(call, "Argument")]}
+
+
+def arbiter(call, **changes):
+    return {"rebuttals": [], "decision_changer": "Argument A"} | changes
 
 
 def good(call, **changes):

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from ..engine.adapters import Adapters
 from ..engine.audit import journal_problems
 from ..engine.protocol import Protocol
-from ..engine.results import Result
+from ..engine.results import CONSENT, Result
 from ..engine.runner import Runner, stored_setup
 from ..errors import InputError, ReplayError
 from ..protocols.registry import protocol_named
@@ -18,7 +18,9 @@ from .stored import open_store, stored_result
 ENDED = ("complete", "degraded", "declined")
 
 
-async def resume_run(run: str, *, protocol: Protocol[Any, Any] | None = None, **options: Unpack[Options]) -> Result:
+async def resume_run(
+    run: str, *, consent_confirmed: bool = False, protocol: Protocol[Any, Any] | None = None, **options: Unpack[Options]
+) -> Result:
     """Go on from the journal, under the run's stored config. No journalled call is made again.
 
     Options may raise a cap, mend a provider or add models, which then substitute. A run that has ended is returned.
@@ -26,7 +28,8 @@ async def resume_run(run: str, *, protocol: Protocol[Any, Any] | None = None, **
     check_options(options)
     async with open_store(options) as store:
         stored = await store.load(run)
-        if stored.info.status in ENDED:
+        consent = consent_confirmed is True
+        if stored.info.status in ENDED or (stored.info.status == "awaiting_consent" and not consent):
             return stored_result(stored, protocol)
         rules = resumable(stored, protocol)
         before = stored_setup(stored.setup, stored.entries)
@@ -37,7 +40,7 @@ async def resume_run(run: str, *, protocol: Protocol[Any, Any] | None = None, **
             runner = Runner(setup, store, adapters, options.get("on_event"))
             # Added models may be meant to replace ones that can no longer be reached.
             await runner.prepare(setup.spares or None)
-            result: Result = await runner.resume(rules, stored, {})
+            result: Result = await runner.resume(rules, stored, {CONSENT: True} if consent else {})
             return result
 
 

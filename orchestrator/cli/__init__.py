@@ -1,12 +1,13 @@
 """The `council` command: a thin front over the API. Commands import what they need when they run."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import typer
 
 from ..errors import CouncilError
-from . import by_hand, council, starter, stored
+from . import by_hand, council, panel, starter, stored
 from .options import expanded
 
 app = typer.Typer(
@@ -17,8 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
-    "Decide": [council.run],
+_COMMANDS: dict[str, Sequence[Any]] = {
+    "Decide": [council.run, panel.panel],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],

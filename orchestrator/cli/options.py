@@ -24,6 +24,7 @@ def flag(*names: str, help: str, panel: str | None = None, **more: Any) -> Any:
 
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a start of it, or `last`.")]
 AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.", panel="Output")]
+ConsentFlag = Annotated[bool, flag("--consent-confirmed", help="Consent to a panel's calls after its first.")]
 DryRunFlag = Annotated[bool, flag("--dry-run", help="Show the packet, seats, calls and cost. Call no model.")]
 
 

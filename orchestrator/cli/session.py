@@ -118,9 +118,15 @@ def _context(run_id: str, where: Where) -> tuple[Packet | None, date]:
 def finish(result: Result, where: Where, output: Output, watching: Watching) -> NoReturn:
     decided = result.status in ("complete", "degraded")
     show_result(result, "md" if output.chosen == "adr" and not decided else output.chosen, where)
+    conclude(result, where, watching)
+
+
+def conclude(result: Result, where: Where, watching: Watching) -> NoReturn:
     if result.status == "failed":
         print(
             f"Failed: {visible(result.error or '')}\nGo on with: {resume_command(result.run_id, where)}",
             file=sys.stderr,
         )
+    if result.status == "awaiting_consent":
+        print(f"To go on: {resume_command(result.run_id, where)} --consent-confirmed", file=sys.stderr)
     raise typer.Exit(1 if watching.strict and result.status == "degraded" else _EXIT_CODES[result.status])

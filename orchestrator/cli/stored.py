@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import AsJson, Limits, Output, RunName, Watching, Where, flag
+from .options import AsJson, ConsentFlag, Limits, Output, RunName, Watching, Where, flag
 
 
 def runs(
@@ -35,12 +35,16 @@ def show(run: RunName, where: Where, output: Output) -> None:
     session.show_result(session.wait_for(load_result(run, **where.settings())), output.chosen, where)
 
 
-def resume(run: RunName, limits: Limits, output: Output, watching: Watching) -> None:
+def resume(
+    run: RunName, limits: Limits, output: Output, watching: Watching, consent_confirmed: ConsentFlag = False
+) -> None:
     """Go on with a run that stopped. Flags may raise a cap, or add models to substitute."""
     from ..api.resuming import resume_run
     from . import session
 
-    result = session.drive(lambda options: resume_run(run, **options), limits, watching)
+    result = session.drive(
+        lambda options: resume_run(run, consent_confirmed=consent_confirmed, **options), limits, watching
+    )
     session.finish(result, limits, output, watching)
 
 

@@ -104,7 +104,7 @@ async def _replay_problems(stored: StoredRun, protocol: Protocol[Any, Any]) -> l
     finished = stored.result is not None and stored.result.get("status") != "failed"
     try:
         table = Table(stored_setup(stored.setup, journal), seed=spec.seed, rotation=spec.rotation)
-        run = Run(spec, table, journal, None, Events(spec.run_id))
+        run = Run(spec, table, journal, Events(spec.run_id))
         result = run.stamp(await protocol.flow(run, protocol.brief.model_validate(spec.brief)))
     except StoppedError:
         return ["journal: it ends before the stored result is reached."] if finished else []

@@ -66,9 +66,9 @@ class Estimate(Value):
         return True
 
 
-def estimate(table: Table, steps: Sequence[Step]) -> Estimate:
-    """Also refuses a prompt that is too large for its seat's model."""
-    rounds = [[_planned(table, step, seat) for seat in step.seats] for step in steps]
+def estimate(table: Table, steps: Sequence[Step], *, check: bool = True) -> Estimate:
+    """With `check`, it also refuses a prompt that is too large for its seat's model."""
+    rounds = [[_planned(table, step, seat, check=check) for seat in step.seats] for step in steps]
     calls = [call for planned in rounds for call in planned]
     priced = all(call.cost_usd is not None for call in calls)
     return Estimate(
@@ -82,7 +82,7 @@ def estimate(table: Table, steps: Sequence[Step]) -> Estimate:
     )
 
 
-def _planned(table: Table, step: Step, seat: Seat[Any]) -> PlannedCall:
+def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> PlannedCall:
     model = table.setup.models[seat.model]
     request = first_request(model, seat.role, table.prompt(seat, seat.model))
     replies = step.reads * (SMALL_MODEL_TOKENS if model.small else REPLY_TOKENS)
@@ -90,7 +90,7 @@ def _planned(table: Table, step: Step, seat: Seat[Any]) -> PlannedCall:
         input=tokens.likely(request.text) + replies,
         output=min(SMALL_MODEL_TOKENS if model.small else OUTPUT_TOKENS, request.max_output_tokens),
     )
-    if model.context_window and likely.input + LEAST_ROOM > model.context_window:
+    if check and model.context_window and likely.input + LEAST_ROOM > model.context_window:
         raise InputError(
             f"The {seat.role}'s prompt would take about {likely.input:,} tokens, and {model.name} reads "
             f"{model.context_window:,} with its reply. Evidence is never cut: shorten it, or use a larger model."

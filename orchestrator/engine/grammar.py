@@ -53,6 +53,8 @@ class Grammar:
     def each(items: Iterable[Schema]) -> Schema:
         """A list of exactly these items, in this order."""
         listed = list(items)
+        if not listed:
+            return {"enum": [[]]}
         return {"type": "array", "prefixItems": listed, "minItems": len(listed), "maxItems": len(listed)}
 
     @staticmethod

@@ -6,6 +6,9 @@ from ..values import Value
 
 Status = Literal["complete", "degraded", "failed", "declined", "awaiting_consent"]
 
+CONSENT = "consent_confirmed"
+"""What a flow recalls to learn that a resume gave consent."""
+
 
 class Disclosure(Value):
     code: str

@@ -1,5 +1,6 @@
 """What a protocol's flow is handed: rounds of seats, and a memory for its choices."""
 
+import inspect
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping, Sequence
@@ -10,7 +11,7 @@ import anyio
 
 from ..errors import InputError, ReplayError
 from ..settings.config import MAX_SEATS
-from ..store import Journal, Key, RunSpec
+from ..store import Journal, Key, RunSpec, Store
 from . import accounts, tokens
 from .calls import Caller
 from .events import Events
@@ -35,7 +36,17 @@ def _take(name: str, earlier: int) -> str:
 
 
 class Run:
-    def __init__(self, spec: RunSpec, table: Table, journal: Journal, caller: Caller | None, events: Events) -> None:
+    def __init__(
+        self,
+        spec: RunSpec,
+        table: Table,
+        journal: Journal,
+        events: Events,
+        caller: Caller | None = None,
+        store: Store | None = None,
+    ) -> None:
+        """With no caller and no store, it replays the journal offline."""
+        self._store = store
         self.id = spec.run_id
         self.table = table
         self.seed = table.seed
@@ -51,8 +62,8 @@ class Run:
         self._unheard: list[str] = []
         self._disclosed: list[Disclosure] = []
 
-    async def round(self, name: str, seats: Iterable[Seat[R]], *, need: int = 0) -> Round[R]:
-        """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops."""
+    async def round(self, name: str, seats: Iterable[Seat[R]], *, need: int = 0, advice: str = "") -> Round[R]:
+        """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops, with `advice`."""
         stored = _take(name, self._takes[name])
         freeze = self._journal.get(Key("freeze", stored))
         floor = Floor(
@@ -68,7 +79,7 @@ class Run:
         unanswered = [sitting for sitting in sittings if not sitting.answer]
         lost = {sitting.seat.id: sitting.troubles[-1][1].message for sitting in unanswered}
         if freeze is None:
-            await self._stop_if_short(sittings, need)
+            await self._stop_if_short(sittings, need, advice)
             await self._freezer.freeze(stored, lost)
         elif lost.keys() != freeze["lost"].keys():
             raise ReplayError(f"round {stored}: the seats that answer are not those that it was frozen with.")
@@ -100,19 +111,25 @@ class Run:
             raise stops[min(stops)]
         return [results[index] for index in sorted(results)]
 
-    async def remember(self, name: str, choose: Callable[[], Awaitable[T]]) -> T:
+    async def remember(self, name: str, choose: Callable[[], Awaitable[T]] | Callable[[], T]) -> T:
         """Make a choice once, as plain JSON data. A replay reads it from the journal."""
         key = Key("note", name)
         if key not in self._journal:
             if self._caller is None:
                 raise StoppedError(UNFINISHED.message)
-            await self._journal.write({key: {"value": await choose()}})
+            chosen = choose()
+            await self._journal.write({key: {"value": await chosen if inspect.isawaitable(chosen) else chosen}})
         value: T = self.recall(name)
         return value
 
     def recall(self, name: str) -> Any:
         """A remembered choice, or what a resume granted. None if there is none."""
         return (self._journal.get(Key("note", name)) or {}).get("value")
+
+    async def others(self, name: str) -> dict[str, Any]:
+        """What recent runs of this protocol remembered, by run id. Ask only from inside `remember`."""
+        notes = await self._store.notes(name, self._spec.protocol) if self._store else {}
+        return {run_id: value for run_id, value in notes.items() if run_id != self.id}
 
     def keep(self, **fields: Any) -> None:
         """Fields for the result to hold even if the run stops."""
@@ -168,7 +185,7 @@ class Run:
             seat = sitting.seat
             self._events.emit("seat.waiting", round=stored, seat=seat.id, model=seat.model, detail=seat.lens or "")
 
-    async def _stop_if_short(self, sittings: Sequence[Sitting[Any]], need: int) -> None:
+    async def _stop_if_short(self, sittings: Sequence[Sitting[Any]], need: int, advice: str) -> None:
         halts = [sitting.halt.message for sitting in sittings if sitting.halt]
         if self._caller is None:
             raise StoppedError(UNFINISHED.message)
@@ -181,7 +198,9 @@ class Run:
         if fresh:
             await self._journal.write(fresh)
         causes = " ".join(dict.fromkeys(map(accounts.causes, unanswered)))
-        raise StoppedError(halts[0] if halts else f"No model could act as {unanswered[0].seat.role}. {causes}")
+        who = "No model" if len(unanswered) == len(sittings) else "Too few models"
+        short = f"{who} could act as {unanswered[0].seat.role}. {causes} {advice}".rstrip()
+        raise StoppedError(halts[0] if halts else short)
 
     def _cache_leaders(self, sittings: Sequence[Sitting[Any]]) -> dict[str, anyio.Event]:
         """A cache entry can be read once its first reply has begun, so the other seats wait for that."""

@@ -112,7 +112,8 @@ class Runner:
         notes: Mapping[Key, Mapping[str, Any]],
     ) -> Res:
         events = Events(spec.run_id, self._listener)
-        run = Run(spec, Table(self.setup, seed=spec.seed, rotation=spec.rotation), journal, self.caller, events)
+        table = Table(self.setup, seed=spec.seed, rotation=spec.rotation)
+        run = Run(spec, table, journal, events, self.caller, self.store)
         events.emit("run.started", detail=protocol.name)
         try:
             if notes:

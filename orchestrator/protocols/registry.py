@@ -5,8 +5,9 @@ from typing import Any
 from ..engine.protocol import Protocol
 from ..errors import InputError
 from .council.flow import COUNCIL
+from .panel.flow import PANEL
 
-PROTOCOLS: dict[str, Protocol[Any, Any]] = {protocol.name: protocol for protocol in (COUNCIL,)}
+PROTOCOLS: dict[str, Protocol[Any, Any]] = {protocol.name: protocol for protocol in (COUNCIL, PANEL)}
 
 
 def protocol_named(name: str, own: Protocol[Any, Any] | None = None) -> Protocol[Any, Any]:

@@ -33,7 +33,7 @@ def messages(result: Result, *codes: str) -> list[str]:
 
 def warnings(result: Result) -> list[Block]:
     """What a reader must know before the answer."""
-    lines: list[Line] = [Span(text, "warn") for text in messages(result, "scripted", "small_model")]
+    lines: list[Line] = [Span(text, "warn") for text in messages(result, "scripted", "small_model", "no_panel")]
     if result.status == "degraded":
         lines.append((Span("DEGRADED:", "warn"), " this run gave less than was asked for. See the disclosures."))
     if result.status == "failed":

@@ -11,14 +11,14 @@ from rich.console import Console
 from ..decisions import Packet
 from ..engine.results import Result
 from ..errors import InputError
-from . import common, council
+from . import common, council, panel
 from .adr import Record, to_adr
 from .document import CONTROLS, Block, Code, Heading
 from .markdown import to_markdown
 from .terminal import to_terminal
 
-_REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {"council": council.report}
-_RECORDS: dict[str, Callable[[Any], Record]] = {"council": council.record}
+_REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {"council": council.report, "panel": panel.report}
+_RECORDS: dict[str, Callable[[Any], Record]] = {"council": council.record, "panel": panel.record}
 
 
 def to_json(data: object) -> str:

@@ -19,6 +19,9 @@ from .journal import Entry, Journal, Key
 from .tables import journal, rotations, runs, setups
 from .writer import Lease, Writer
 
+RECENT_RUNS = 200
+RECENT_SECONDS = 30 * 24 * 3600
+
 _NEXT_ROTATION = text(
     "INSERT INTO rotations VALUES (:pool, 1) "
     "ON CONFLICT (pool) DO UPDATE SET runs = rotations.runs + 1 RETURNING runs - 1"
@@ -172,6 +175,24 @@ class Store:
     async def recent(self, limit: int | None = None) -> list[RunInfo]:
         query = select(*_INFO).order_by(runs.c.created_at.desc()).limit(limit)
         return await self.database.read(lambda connection: [_info(row) for row in connection.execute(query)])
+
+    async def notes(self, name: str, protocol: str) -> dict[str, Any]:
+        """What the protocol's recent runs remembered under a name, by run id, newest first."""
+        latest = (
+            select(runs.c.id, runs.c.created_at)
+            .where(runs.c.protocol == protocol, runs.c.created_at > time.time() - RECENT_SECONDS)
+            .order_by(runs.c.created_at.desc())
+            .limit(RECENT_RUNS)
+            .subquery()
+        )
+        query = (
+            select(latest.c.id, journal.c.body)
+            .join(journal, journal.c.run_id == latest.c.id)
+            .where(journal.c.kind == "note", journal.c.round == name)
+            .order_by(latest.c.created_at.desc())
+        )
+        rows = await self.database.read(lambda connection: connection.execute(query).all())
+        return {run_id: _parsed(body, f"a note of run {run_id}").get("value") for run_id, body in rows}
 
     async def delete(self, name: str) -> str:
         def change(connection: Connection) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from contextlib import aclosing
 
 import pytest
@@ -15,6 +16,8 @@ from orchestrator.engine.runner import Runner
 from orchestrator.engine.setup import Setup
 from orchestrator.protocols.council.flow import COUNCIL
 from orchestrator.protocols.council.result import CouncilBrief
+from orchestrator.protocols.panel.flow import PANEL
+from orchestrator.protocols.panel.result import PanelBrief
 from orchestrator.settings import load_config
 from orchestrator.store import Store
 from tests.lab import codes, priced, said, store_path
@@ -93,7 +96,23 @@ def check_council(result, weather):
     assert result.confidence == min(ceiling, chairs[0]["confidence"], key=LEVELS.index)
 
 
-CASES = {"council": (COUNCIL, lambda packet: CouncilBrief(packet=packet), check_council)}
+def check_panel(result, weather):
+    votes = Counter(reply["option"].replace("none", "keep-csv") for reply in weather.replies("advocate"))
+    if result.status == "failed":
+        assert result.confidence is None
+        return
+    (option, most), *others = votes.most_common()
+    tie = bool(others) and others[0][1] == most
+    assert votes.total() >= 2
+    assert (result.option, result.converged) == (None if tie else option, most)
+    all_examined = len(weather.replies("examiner")) == votes.total()
+    assert result.confidence == ("LOW" if tie or most < 2 else "HIGH" if most >= 3 and all_examined else "MEDIUM")
+
+
+CASES = {
+    "council": (COUNCIL, lambda packet: CouncilBrief(packet=packet), check_council),
+    "panel": (PANEL, lambda p: PanelBrief(packet=p, decision_domain="design", consent_confirmed=True), check_panel),
+}
 
 
 async def storm(store, name, seed):
@@ -122,7 +141,7 @@ async def storm(store, name, seed):
     return statuses
 
 
-@pytest.mark.parametrize(("name", "first"), [("council", first) for first in range(0, 500, 100)])
+@pytest.mark.parametrize(("name", "first"), [("council", first) for first in range(0, 500, 100)] + [("panel", 0)])
 async def test_a_hundred_runs_with_random_faults(name, first):
     seen = set()
     async with Store.open(str(store_path())) as store:

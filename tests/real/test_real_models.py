@@ -1,13 +1,14 @@
 """Whole runs on real models. The small ones exercise the machinery; nothing here judges their opinions."""
 
+import json
 import os
 
 import pytest
 
-from orchestrator import Config, run_council
+from orchestrator import Config, run_council, run_panel
 from orchestrator.engine.pools import keyed_pool
 from orchestrator.settings import shipped
-from tests.lab import ROOT, codes
+from tests.lab import ROOT, SHARED, codes
 
 EXAMPLE = ROOT / "examples/job-queue/decision.yaml"
 EMBEDDED = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -35,6 +36,22 @@ async def test_a_council_on_ollama():
 
     assert_full_council(result)
     assert result.usage.cost_usd == 0
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(("source", "stance"), [("example", "evaluative"), ("adr", "adversarial")])
+async def test_a_panel_on_the_embedded_model(source, stance):
+    decision = EXAMPLE
+    if source == "adr":
+        if not SHARED.is_dir():
+            pytest.skip("needs the shared data")
+        decision = json.loads(min((SHARED / "data/adr/decisions.jsonl").read_text().splitlines(), key=len))
+    result = await run_panel(
+        decision, decision_domain="design", stance=stance, consent_confirmed=True, models=[EMBEDDED]
+    )
+
+    assert (result.status, len(result.axes), len(result.examinations)) == ("complete", 3, 6)
+    assert all(len(axis.reason.split()) >= 8 for axis in result.axes)
 
 
 @pytest.mark.live

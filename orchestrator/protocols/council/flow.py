@@ -38,7 +38,7 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     if brief.if_warranted and (declined := await _decline(run, brief)):
         return declined
 
-    mode = await run.remember("mode", partial(_choose_mode, table, brief))
+    mode: Mode = await run.remember("mode", lambda: affordable_mode(table, brief))
     if mode == "lightweight":
         run.disclose(_ASKED_FOR if brief.mode == mode else _FOR_THE_BUDGET)
     run.keep(mode=mode)
@@ -93,10 +93,6 @@ def affordable_mode(table: Table, brief: CouncilBrief) -> Mode:
         return brief.mode
     modes: tuple[Mode, ...] = (brief.mode, "lightweight")
     return next((m for m in modes if estimate(table, _steps(table, brief, m)).fits(table.config)), brief.mode)
-
-
-async def _choose_mode(table: Table, brief: CouncilBrief) -> Mode:
-    return affordable_mode(table, brief)
 
 
 async def _review(
