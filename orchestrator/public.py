@@ -3,8 +3,11 @@
 from .api.audit import export_run, verify_run
 from .api.council import estimate_council, run_council
 from .api.doctor import Diagnosis, doctor
+from .api.ledger import LedgerBrief, Recorded, ledger_brief, ledger_objections, ledger_record, ledger_show
 from .api.panel import estimate_panel, run_panel
+from .api.refutation import RefuteOptions, estimate_refutation, gate, refute
 from .api.resuming import resume_run
+from .api.revision import ReviseOptions, estimate_revision, revise
 from .api.running import DryRun, Options, run_protocol
 from .api.stored import delete_run, list_runs, load_result
 from .decisions import Decision, Packet, build_packet, read_decision
@@ -21,10 +24,14 @@ from .engine.seats import Answer, Round, Seat
 from .errors import CouncilError, InputError, StoreError
 from .protocols.council.result import CouncilResult
 from .protocols.panel.result import PanelResult
+from .protocols.refutation.findings import Finding
+from .protocols.refutation.result import GateReport, RefutationResult
+from .protocols.revision.result import Revision, RevisionResult
 from .providers.scripted import ScriptedProvider  # type: ignore[import-not-found]  # a mapped folder
 from .reports.formats import render
 from .settings import Config
 from .store import RunInfo
+from .store.ledger import Objection
 
 __all__ = [
     "Answer",
@@ -38,18 +45,28 @@ __all__ = [
     "Endpoint",
     "Estimate",
     "Event",
+    "Finding",
+    "GateReport",
     "InputError",
     "InvalidReplyError",
+    "LedgerBrief",
     "Message",
+    "Objection",
     "Options",
     "Packet",
     "PanelResult",
     "Protocol",
     "Provider",
     "ProviderError",
+    "Recorded",
+    "RefutationResult",
+    "RefuteOptions",
     "Reply",
     "Request",
     "Result",
+    "ReviseOptions",
+    "Revision",
+    "RevisionResult",
     "Round",
     "Run",
     "RunInfo",
@@ -66,13 +83,22 @@ __all__ = [
     "doctor",
     "estimate_council",
     "estimate_panel",
+    "estimate_refutation",
+    "estimate_revision",
     "export_run",
+    "gate",
+    "ledger_brief",
+    "ledger_objections",
+    "ledger_record",
+    "ledger_show",
     "lettered",
     "list_runs",
     "load_result",
     "read_decision",
+    "refute",
     "render",
     "resume_run",
+    "revise",
     "run_council",
     "run_panel",
     "run_protocol",

@@ -17,6 +17,7 @@ def isolated(request, tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
+    monkeypatch.setenv("XDG_DATA_HOME", str(home))
     monkeypatch.setenv("COUNCIL_STORE", str(home / "council.db"))
     monkeypatch.setenv("COLUMNS", "200")
     if not live:

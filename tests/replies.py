@@ -28,6 +28,12 @@ _SIGNS = {
     "counterpoint": "advocate",
     "examinations": "examiner",
     "rebuttals": "arbiter",
+    "findings": "finder",
+    "edits": "writer",
+    "objections": "critic",
+    "severity": "skeptic",
+    "verdict": "claim_skeptic",
+    "reason": "voter",
 }
 
 
@@ -118,6 +124,51 @@ def examiner(call, **changes):
 
 def arbiter(call, **changes):
     return {"rebuttals": [], "decision_changer": "Argument A"} | changes
+
+
+def skeptic(call, **changes):
+    cited = [{"file": "app.py", "line": 1}]
+    return {
+        "lookups": [],
+        "reason": "I read it.",
+        "citations": cited,
+        "verdict": "UPHELD",
+        "severity": "high",
+    } | changes
+
+
+def claim_skeptic(call, **changes):
+    return {"reason": "I read it.", "citations": [{"evidence_id": "E1", "quote": QUOTE}], "verdict": "UPHELD"} | changes
+
+
+def finder(call, **changes):
+    return {"lookups": [], "findings": []} | changes
+
+
+def open_in(call):
+    return [int(number) for number in re.findall(r"^(\d+)\. \[open\]", call.text, re.MULTILINE)]
+
+
+def writer(call, **changes):
+    return {
+        "lookups": [],
+        "edits": [],
+        "notes": [{"objection": n, "note": "It is right."} for n in open_in(call)],
+    } | changes
+
+
+def critic(call, **changes):
+    return {"lookups": [], "objections": [], "corrected": open_in(call), "verdict": "pass"} | changes
+
+
+def voter(call, **changes):
+    return {"reason": "It is safer.", "option": min(options_in(call))} | changes
+
+
+def in_turn(*replies):
+    """A role's script that gives these changes, one a call, and sound replies after them."""
+    left = list(replies)
+    return lambda call: good(call, **left.pop(0)) if left else None
 
 
 def good(call, **changes):

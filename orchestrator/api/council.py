@@ -6,6 +6,7 @@ from typing import Literal, Unpack
 from ..formats.validation import validate
 from ..protocols.council.flow import COUNCIL
 from ..protocols.council.result import CouncilBrief, CouncilResult
+from ..settings import Config
 from .running import DecisionLike, DryRun, Job, Options, configure, dry_run, read, start
 
 AskedMode = Literal["standard", "lightweight"]
@@ -16,14 +17,20 @@ async def run_council(
     *,
     mode: AskedMode = "standard",
     if_warranted: bool = False,
+    refute: bool = False,
+    tier: str = "Standard",
     root: Path | str | None = None,
     **options: Unpack[Options],
 ) -> CouncilResult:
     """Put a decision before isolated members, blind reviewers and a chair.
 
+    With `refute`, as many skeptics as the `tier` declares test each claim that the chair relies on.
     Bad input raises `InputError` before any call. A run that cannot finish returns with the status `failed`.
     """
-    result: CouncilResult = await start(_job(decision, root, options, mode=mode, if_warranted=if_warranted), options)
+    job = council_job(
+        decision, root, configure(options), mode=mode, if_warranted=if_warranted, refute=refute, tier=tier
+    )
+    result: CouncilResult = await start(job, options)
     return result
 
 
@@ -32,14 +39,27 @@ async def estimate_council(
     *,
     mode: AskedMode = "standard",
     if_warranted: bool = False,
+    refute: bool = False,
+    tier: str = "Standard",
     root: Path | str | None = None,
     **options: Unpack[Options],
 ) -> DryRun:
     """The packet, seats, calls and cost of `run_council`, with no model called."""
-    return await dry_run(_job(decision, root, options, mode=mode, if_warranted=if_warranted), options)
+    job = council_job(
+        decision, root, configure(options), mode=mode, if_warranted=if_warranted, refute=refute, tier=tier
+    )
+    return await dry_run(job, options)
 
 
-def _job(decision: DecisionLike, root: Path | str | None, options: Options, **asked: object) -> Job:
-    written, packet, about = read(decision, configure(options), root)
-    brief = validate(CouncilBrief, {"packet": packet, "activation": written.activation, **asked}, "the options")
-    return Job(protocol=COUNCIL, brief=brief, embed=True, **about)
+def council_job(
+    decision: DecisionLike,
+    root: Path | str | None,
+    config: Config,
+    *,
+    refute: bool = False,
+    tier: str = "Standard",
+    **asked: object,
+) -> Job:
+    written, packet, about = read(decision, config, root)
+    asked |= {"packet": packet, "activation": written.activation, "skeptics": len(config.tier(tier)) if refute else 0}
+    return Job(protocol=COUNCIL, brief=validate(CouncilBrief, asked, "the options"), embed=True, **about)

@@ -1,14 +1,15 @@
 """Runs that are in the store."""
 
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, Unpack
 
 from ..engine.protocol import Protocol
 from ..engine.results import Result
 from ..errors import CouncilError, StoreError
-from ..protocols.registry import protocol_named
+from ..protocols.registry import PROTOCOLS, protocol_named
 from ..settings import Settings, load_config
 from ..store import RunInfo, Store, StoredRun
+from ..workspace import Snapshot
 
 
 def store_of(settings: Settings) -> str | None:
@@ -51,4 +52,10 @@ async def load_run(run: str, settings: Settings) -> StoredRun:
 async def delete_run(run: str, **settings: Unpack[Settings]) -> str:
     """Erase a run with its packet, prompts and replies, and return its id."""
     async with open_store(settings) as store:
-        return await store.delete(run)
+        stored = None
+        with suppress(StoreError):  # a damaged run can be deleted too
+            stored = await store.load(run)
+        deleted = await store.delete(run)
+    if stored and stored.spec.protocol in PROTOCOLS and (snapshot := stored.spec.brief.get("snapshot")):
+        Snapshot.model_validate(snapshot).discard()
+    return deleted

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from ..errors import CouncilError
-from . import by_hand, council, panel, starter, stored
+from . import by_hand, council, panel, refutation, revision, starter, stored
 from .options import expanded
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 
 _COMMANDS: dict[str, Sequence[Any]] = {
     "Decide": [council.run, panel.panel],
+    "Review": [refutation.refute, refutation.gate, revision.revise],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
@@ -27,6 +28,11 @@ _COMMANDS: dict[str, Sequence[Any]] = {
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(expanded(_command))
+
+_ledger = typer.Typer(help="Keep the ledger for writers and reviewers that run elsewhere.", no_args_is_help=True)
+for _command in (revision.record, revision.brief, revision.show):
+    _ledger.command()(expanded(_command))
+app.add_typer(_ledger, name="ledger", rich_help_panel="Review")
 
 
 def _print_version(asked: bool) -> None:

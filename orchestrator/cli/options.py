@@ -1,7 +1,6 @@
 """The flags that commands share, in groups."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
@@ -25,6 +24,9 @@ def flag(*names: str, help: str, panel: str | None = None, **more: Any) -> Any:
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a start of it, or `last`.")]
 AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.", panel="Output")]
 ConsentFlag = Annotated[bool, flag("--consent-confirmed", help="Consent to a panel's calls after its first.")]
+TierFlag = Annotated[
+    str, flag("--tier", help="How many skeptics: XS, S, Standard (the default), gated-review, or one in the config.")
+]
 DryRunFlag = Annotated[bool, flag("--dry-run", help="Show the packet, seats, calls and cost. Call no model.")]
 
 
@@ -101,16 +103,34 @@ class Seating(Limits):
         }
 
 
+_FORMAT = flag("--format", help="The report's format.", panel="Output")
+
+
 @dataclass(frozen=True)
 class Output:
-    format: Annotated[
-        Literal["text", "md", "json", "adr"], flag("--format", help="The report's format.", panel="Output")
-    ] = "text"
+    """For a stored run. A command that starts one offers only its own formats, so none is refused after paying."""
+
+    format: Annotated[Literal["text", "md", "json", "adr", "sarif", "patch"], _FORMAT] = "text"
     json: AsJson = False
 
     @property
     def chosen(self) -> str:
         return "json" if self.json else self.format
+
+
+@dataclass(frozen=True)
+class DecisionOutput(Output):
+    format: Annotated[Literal["text", "md", "json", "adr"], _FORMAT] = "text"
+
+
+@dataclass(frozen=True)
+class RefutationOutput(Output):
+    format: Annotated[Literal["text", "md", "json", "sarif", "patch"], _FORMAT] = "text"
+
+
+@dataclass(frozen=True)
+class RevisionOutput(Output):
+    format: Annotated[Literal["text", "md", "json", "patch"], _FORMAT] = "text"
 
 
 @dataclass(frozen=True)
@@ -145,7 +165,7 @@ class Asked:
 
     def read(self) -> "Decision":
         from ..decisions import decision_from_flags, parse_decision, read_decision
-        from ..formats.text import MAX_BYTES, decode
+        from ..formats.text import read_input
 
         if self.decision is None:
             if self.question is None:
@@ -155,9 +175,7 @@ class Asked:
             raise InputError("Give either a decision file, or --question with --option and --evidence. Not both.")
         if self.decision != "-":
             return read_decision(Path(self.decision))
-        if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise InputError("standard input: a decision may be 10 MB at most.")
-        return parse_decision(decode(data, "standard input"), "standard input")
+        return parse_decision(*read_input("-"))
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated, Any, Literal
 
-from .options import Asked, ConsentFlag, DryRunFlag, Output, Seating, Watching, flag
+from .options import Asked, ConsentFlag, DecisionOutput, DryRunFlag, Seating, Watching, flag
 
 Domain = Literal["design", "research-options", "viability-feasibility", "general-tradeoff"]
 StanceFlag = Annotated[
@@ -16,7 +16,7 @@ InlineFlag = Annotated[bool, flag("--inline", help="One call reasons through the
 def panel(
     asked: Asked,
     seating: Seating,
-    output: Output,
+    output: DecisionOutput,
     watching: Watching,
     decision_domain: Annotated[Domain, flag("--decision-domain", help="The kind of decision.")],
     stance: StanceFlag = "evaluative",

@@ -4,7 +4,7 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NoReturn, TypeVar
@@ -104,9 +104,24 @@ def show_dry_run(plan: DryRun, output: Output) -> None:
     show(plan, listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps), output.chosen)
 
 
+def hold(
+    verb: Callable[..., Awaitable[Any]], given: Mapping[str, Any], limits: Limits, output: Output, watching: Watching
+) -> None:
+    """Call a protocol's verb or its estimate, and print what comes of it."""
+    made = drive(lambda options: verb(**given, **options), limits, watching)
+    if isinstance(made, DryRun):
+        show_dry_run(made, output)
+    else:
+        finish(made, limits, output, watching)
+
+
 def show_result(result: Result, format: str, where: Where) -> None:
     packet, made = _context(result.run_id, where) if format == "adr" else (None, None)
-    sys.stdout.write(formats.render(result, format, packet=packet, made=made, console=Console()))
+    text = formats.render(result, format, packet=packet, made=made, console=Console())
+    if format == "patch" and not sys.stdout.isatty():
+        sys.stdout.buffer.write(text.encode())  # git needs the exact bytes, whatever the locale
+    else:
+        sys.stdout.write(visible(text) if format == "patch" else text)
 
 
 def _context(run_id: str, where: Where) -> tuple[Packet | None, date]:
@@ -129,4 +144,5 @@ def conclude(result: Result, where: Where, watching: Watching) -> NoReturn:
         )
     if result.status == "awaiting_consent":
         print(f"To go on: {resume_command(result.run_id, where)} --consent-confirmed", file=sys.stderr)
-    raise typer.Exit(1 if watching.strict and result.status == "degraded" else _EXIT_CODES[result.status])
+    refused = not result.passed or (watching.strict and result.status == "degraded")
+    raise typer.Exit(_EXIT_CODES[result.status] or int(refused))

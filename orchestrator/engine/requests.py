@@ -42,6 +42,10 @@ def with_note(request: Request, note: str) -> Request:
     return replace(request, messages=(*earlier, Message("user", f"{last.text}\n\n{note}")))
 
 
+def with_turn(request: Request, said: str, answer: str) -> Request:
+    return replace(request, messages=(*request.messages, Message("assistant", said), Message("user", answer)))
+
+
 def prompt_parts(request: Request) -> tuple[list[list[str]], dict[Key, Mapping[str, Any]]]:
     """The prompt as a list of [role, hash], and the journal entries that hold the texts."""
     parts = [("system", request.system), ("shared", request.shared), *((m.role, m.text) for m in request.messages)]

@@ -59,3 +59,8 @@ class Result(Value):
     def headline(self) -> str:
         """The answer in a few words, for a list of runs."""
         return ""
+
+    @property
+    def passed(self) -> bool:
+        """False where the answer is no: a serious finding stands, or a loop did not converge."""
+        return True

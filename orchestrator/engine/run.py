@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 import anyio
+from sqlalchemy import Connection
 
 from ..errors import InputError, ReplayError
 from ..settings.config import MAX_SEATS
 from ..store import Journal, Key, RunSpec, Store
 from . import accounts, tokens
 from .calls import Caller
+from .concurrency import at_once
 from .events import Events
 from .freezing import Freezer
 from .replies import R
@@ -90,23 +92,22 @@ class Run:
         """A round of one seat that the run cannot do without."""
         return (await self.round(name, [seat], need=1)).answers[0]
 
-    async def together(self, jobs: Iterable[Callable[[], Coroutine[Any, Any, T]]]) -> list[T]:
-        """Do the jobs at once. One that stops the run cancels no other, whose calls are paid for."""
+    async def together(self, jobs: Iterable[Callable[[], Coroutine[Any, Any, T]]], *, most: int = MAX_SEATS) -> list[T]:
+        """Do the jobs, so many at once. One that stops the run cancels no other, whose calls are paid for."""
         results: dict[int, T] = {}
         stops: dict[int, StoppedError] = {}
 
-        async def do(index: int, job: Callable[[], Coroutine[Any, Any, T]]) -> None:
-            try:
-                results[index] = await job()
-            except StoppedError as stop:
-                stops[index] = stop
+        listed = list(jobs)
+        waiting = enumerate(listed)
 
-        try:
-            async with anyio.create_task_group() as group:
-                for index, job in enumerate(jobs):
-                    group.start_soon(do, index, job)
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        async def work() -> None:
+            for index, job in waiting:
+                try:
+                    results[index] = await job()
+                except StoppedError as stop:
+                    stops[index] = stop
+
+        await at_once([work] * min(most, len(listed)))
         if stops:
             raise stops[min(stops)]
         return [results[index] for index in sorted(results)]
@@ -121,6 +122,21 @@ class Run:
             await self._journal.write({key: {"value": await chosen if inspect.isawaitable(chosen) else chosen}})
         value: T = self.recall(name)
         return value
+
+    async def observe(self, name: str, look: Callable[[], T]) -> T:
+        """`remember`, for blocking work such as reading files."""
+        value: T = await self.remember(name, partial(anyio.to_thread.run_sync, look))
+        return value
+
+    async def act(self, effect: Callable[[], object]) -> None:
+        """Change something outside the run, off the event loop. A resume does it again, and `verify` never does."""
+        if self._caller:
+            await anyio.to_thread.run_sync(effect)
+
+    async def record(self, change: Callable[[Connection], object]) -> None:
+        """`act`, for a change to the store's other tables. It is made only under the run's lease."""
+        if self._store:
+            await self._store.writer.commit(self._journal.lease, change=change)
 
     def recall(self, name: str) -> Any:
         """A remembered choice, or what a resume granted. None if there is none."""

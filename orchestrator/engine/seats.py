@@ -26,6 +26,10 @@ class Seat(Generic[R]):
     choices: Choices = field(default_factory=dict)
     check: Callable[[R], None] | None = None
     """The reply's rule beyond its schema. It raises `InvalidReplyError`."""
+    serve: Callable[[R], list[str]] | None = None
+    """Answers the `lookups` that a reply holds in place of an answer. The answers are journalled."""
+    inspect: Callable[[R], Any] | None = None
+    """Like `check`, for a rule that reads more than the run holds. Its fault or its JSON data is journalled."""
     grammar: Callable[[Grammar], Mapping[str, Schema]] | None = None
     """By field, a tighter schema for a small model, which cannot keep to `check` unaided."""
     substitutes: int = 1
@@ -42,6 +46,8 @@ class Answer(Generic[R]):
     reply: R
     packet_digest: str | None
     """Of the packet that the journalled request carried."""
+    facts: Any = None
+    """What the seat's `inspect` returned."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,18 +13,23 @@ import anyio
 
 from ..errors import ReplayError
 from ..store import Journal, Key
-from ..values import sha256
+from ..values import canon, sha256
 from . import faults
 from .calls import Caller, Turn
 from .events import Events
 from .faults import Trouble
 from .provider import Request
 from .replies import InvalidReplyError, R, parse_reply, read_object
-from .requests import capped, first_request, prompt_parts, with_note
+from .requests import capped, first_request, prompt_parts, with_note, with_turn
 from .seats import Answer, Seat
 from .table import Table
 
 UNFINISHED = Trouble("unfinished", "The journal ends here.")
+LOOKUP_TURNS = 4
+
+
+class _UnfinishedError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ class Sitting(Generic[R]):
         model = table.setup.models[self.model]
         prompt = table.prompt(self.seat, self.model)
         request = first_request(model, self.seat.role, prompt)
-        corrected = False
+        corrected, looks = False, LOOKUP_TURNS
         while True:
             heard = await self._hear(request, prompt.packet_digest)
             if isinstance(heard, Trouble):
@@ -100,8 +105,18 @@ class Sitting(Generic[R]):
             sent, outcome = heard
             self.replied = True
             try:
-                self.answer = Answer(self.seat, self.model, self._read(outcome, prompt.skipped), sent["packet"])
-                return None
+                reply = self._read(outcome, prompt.skipped)
+                if not (self.seat.serve and getattr(reply, "lookups", None)):
+                    self.answer = Answer(self.seat, self.model, reply, sent["packet"], await self._checked(reply))
+                    return None
+                if not looks:
+                    raise InvalidReplyError("no lookups are left, so lookups must be empty and the answer given")
+                looks -= 1
+                served = table.render("lookups", answers=await self._noted(self.seat.serve, reply), left=looks)
+                asked = canon(reply.model_dump(include={"lookups"}))
+                request = capped(with_turn(request, asked, served), model, request.max_output_tokens)
+            except _UnfinishedError:
+                return UNFINISHED
             except InvalidReplyError as error:
                 if outcome["stop"] == "refused" and "reasoning_extraction" in outcome["detail"]:
                     return faults.explain("prompt", model, outcome["detail"])
@@ -112,7 +127,7 @@ class Sitting(Generic[R]):
                 growth = 2 if outcome["stop"] == "truncated" else 1
                 request = capped(request, model, growth * request.max_output_tokens)
                 corrected = True
-                self._turn += 1
+            self._turn += 1
 
     async def _hear(
         self, request: Request, packet_digest: str | None
@@ -154,10 +169,27 @@ class Sitting(Generic[R]):
             ends = {"truncated": "it was cut off at the output cap", "refused": "it was a refusal"}
             detail = f": {outcome['detail']}" if outcome["detail"] else ""
             raise InvalidReplyError(ends.get(outcome["stop"], "it did not end normally") + detail)
-        reply = parse_reply(outcome["text"], self.seat.reply, self.seat.choices, skipped)
+        return parse_reply(outcome["text"], self.seat.reply, self.seat.choices, skipped)
+
+    async def _checked(self, reply: R) -> Any:
         if self.seat.check:
             self.seat.check(reply)
-        return reply
+        return await self._noted(self.seat.inspect, reply) if self.seat.inspect else None
+
+    async def _noted(self, work: Callable[[R], Any], reply: R) -> Any:
+        """Do blocking work on a reply once. A replay reads the journal, and needs none of what the work read."""
+        floor, key = self._floor, self._key("note")
+        if (note := floor.get(key)) is None:
+            if floor.caller is None or floor.freeze is not None:
+                raise _UnfinishedError
+            try:
+                note = {"value": await anyio.to_thread.run_sync(work, reply)}
+            except InvalidReplyError as error:
+                note = {"fault": str(error)}
+            await floor.journal.write({key: note})
+        if "fault" in note:
+            raise InvalidReplyError(note["fault"])
+        return note["value"]
 
     def _correction(self, outcome: Mapping[str, Any], fault: str, *, small: bool) -> str:
         try:

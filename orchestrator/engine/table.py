@@ -14,6 +14,8 @@ from .schemas import Schema, shape, wire_schema
 from .seats import Seat
 from .setup import Setup
 
+_MOST_CODE = 60_000
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
@@ -50,6 +52,23 @@ class Table:
 
     def families(self, models: Iterable[str]) -> set[str]:
         return {self.setup.models[model].family for model in models}
+
+    def across_families(self, count: int, *, start: int = 0, unlike: Collection[str] = ()) -> list[str]:
+        """Models of as many families as the pool has, leaving out the families in `unlike` if any other is there."""
+        families: dict[str, list[str]] = {}
+        for model in self.models(len(self.config.pool), start=start):
+            families.setdefault(self.setup.models[model].family, []).append(model)
+        lines = [models for family, models in families.items() if family not in unlike] or list(families.values())
+        return [next(line) for line in islice(cycle([cycle(models) for models in lines]), count)]
+
+    def kin(self, families: Collection[str]) -> frozenset[str]:
+        return frozenset(name for name, model in self.setup.models.items() if model.family in families)
+
+    @property
+    def room(self) -> int:
+        """The characters of code that any model of the pool can be shown, with space left for lookups."""
+        models = [self.setup.models[name] for name in self.config.pool]
+        return min(3000 if model.small else min(model.context_window or _MOST_CODE, _MOST_CODE) for model in models)
 
     def blinder(self, packet: Packet, authors: Mapping[str, str], lenses: Iterable[str]) -> Blinder:
         """For text that another seat will read. `authors` gives the model of each seat that wrote it."""

@@ -25,8 +25,11 @@ def read_document(path: Path) -> object:
     return parse_document(read_text(path), syntax, str(path))
 
 
-def parse_document(text: str, syntax: Syntax, where: str) -> object:
-    """In YAML every scalar but null stays the string that was typed; validation converts it."""
+def parse_document(text: str, syntax: Syntax, where: str, *, lines: bool = True) -> object:
+    """In YAML every scalar but null stays the string that was typed; validation converts it.
+
+    Without `lines`, `where` names the line already.
+    """
     try:
         if found := SURROGATE.search(text):
             raise DocumentFault(LONE_SURROGATE, _line_of(found))
@@ -39,7 +42,7 @@ def parse_document(text: str, syntax: Syntax, where: str) -> object:
 
         return parse_yaml(text)
     except DocumentFault as fault:
-        place = f"{where}, line {fault.line}" if fault.line else where
+        place = f"{where}, line {fault.line}" if fault.line and lines else where
         pasted = _NO_BREAK_SPACE.search(text)
         hint = f" Line {_line_of(pasted)} has a no-break space; retype it as a space." if pasted else ""
         raise InputError(f"{place}: {fault}{hint}") from None

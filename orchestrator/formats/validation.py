@@ -37,10 +37,10 @@ def validate(model: type[M], data: object, where: str) -> M:
     raise InputError("\n  ".join([f"{where}:", *problems]))
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
+def nearest(word: str, known: Iterable[str], *, cutoff: float = 0.5) -> str | None:
     """The known name that the word is most likely a slip for."""
     names = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(word[:200].casefold(), names, n=1, cutoff=0.5)
+    close = difflib.get_close_matches(word[:200].casefold(), names, n=1, cutoff=cutoff)
     return names[close[0]] if close else None
 
 

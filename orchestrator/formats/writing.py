@@ -12,10 +12,11 @@ from ..values import Value
 
 
 class Output(Value):
-    """A file to write, in UTF-8 with its line ends as they are."""
+    """A file to write. Text goes in UTF-8, with its line ends as they are."""
 
     path: Path
-    text: str
+    text: str | bytes
+    mode: int | None = None
     private: bool = False
     """Mode 0600 from its first byte. Otherwise the umask decides."""
 
@@ -71,9 +72,11 @@ def _draft(output: Output, cleanup: ExitStack) -> Path:
     draft = Path(folder, "new")
     draft.touch(mode=0o600 if output.private else 0o666)
     with draft.open("wb") as file:
-        file.write(output.text.encode())
+        file.write(output.text.encode() if isinstance(output.text, str) else output.text)
         file.flush()
         os.fsync(file.fileno())
+    if output.mode is not None:
+        draft.chmod(output.mode)
     return draft
 
 

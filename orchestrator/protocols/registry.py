@@ -6,8 +6,12 @@ from ..engine.protocol import Protocol
 from ..errors import InputError
 from .council.flow import COUNCIL
 from .panel.flow import PANEL
+from .refutation.flow import REFUTATION
+from .revision.flow import REVISION
 
-PROTOCOLS: dict[str, Protocol[Any, Any]] = {protocol.name: protocol for protocol in (COUNCIL, PANEL)}
+PROTOCOLS: dict[str, Protocol[Any, Any]] = {
+    protocol.name: protocol for protocol in (COUNCIL, PANEL, REFUTATION, REVISION)
+}
 
 
 def protocol_named(name: str, own: Protocol[Any, Any] | None = None) -> Protocol[Any, Any]:

@@ -27,6 +27,8 @@ def report(result: CouncilResult) -> Iterator[Block]:
         yield from section("What would change it", result.decision_changers or ["The chair named nothing."])
     yield from common.disclosures(result.disclosures)
     yield from section("Claims that the chair checked", map(_claim, result.claims))
+    refuting = (vote for claim in result.claims for vote in claim.votes if vote.verdict == "REFUTED")
+    yield from section("What skeptics held against them", ((Span(f"{v.seat}:"), f" {v.reason}") for v in refuting))
     yield from _opinions(result)
     yield from common.closing(result)
 
@@ -66,11 +68,23 @@ def _dissent(result: CouncilResult) -> list[Line]:
         )
         for each in result.unresolved_disagreements
     ]
-    return [*common.messages(result, "chair_departs"), *map(line, result.dissent), *unresolved]
+    refuted = [
+        (Span("Skeptics refuted a claim that the chair relied on:", "bad"), f" {claim.claim}")
+        for claim in result.claims
+        if claim.outcome == "demoted"
+    ]
+    return [*refuted, *common.messages(result, "chair_departs"), *map(line, result.dissent), *unresolved]
 
 
 def _claim(claim: Claim) -> Line:
     verdict = Span("Holds:", "good" if claim.verified else "warn") if claim.holds else Span("Does not hold:", "bad")
+    if claim.outcome:
+        count = f"by {claim.upheld} to {claim.refuted}"
+        verdict = {
+            "survived": Span(f"Survived the skeptics, {count}:", "good" if claim.verified else "warn"),
+            "demoted": Span(f"Refuted, by {claim.refuted} to {claim.upheld}:", "bad"),
+            "unverified": Span("Holds by the chair's word, since too few skeptics voted:", "warn"),
+        }[claim.outcome]
     if claim.verified:
         basis = f'{claim.evidence_id}, {claim.evidence_label}: "{claim.quote}"'
     else:

@@ -11,13 +11,21 @@ from rich.console import Console
 from ..decisions import Packet
 from ..engine.results import Result
 from ..errors import InputError
-from . import common, council, panel
+from ..protocols.refutation.result import RefutationResult
+from ..protocols.revision.result import RevisionResult
+from . import common, council, panel, refutation, revision
 from .adr import Record, to_adr
 from .document import CONTROLS, Block, Code, Heading
 from .markdown import to_markdown
+from .sarif import to_sarif
 from .terminal import to_terminal
 
-_REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {"council": council.report, "panel": panel.report}
+_REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {
+    "council": council.report,
+    "panel": panel.report,
+    "refutation": refutation.report,
+    "revision": revision.report,
+}
 _RECORDS: dict[str, Callable[[Any], Record]] = {"council": council.record, "panel": panel.record}
 
 
@@ -46,7 +54,14 @@ def render(
     made: date | None = None,
     console: Console | None = None,
 ) -> str:
-    """A result as `text`, `md`, `json` or `adr`. An ADR takes its context from `packet`, and its date from `made`."""
+    """A result as `text`, `md` or `json`, or as its protocol allows: `adr`, `sarif` or `patch`.
+
+    An ADR takes its context from `packet`, and its date from `made`.
+    """
+    if format == "sarif" and isinstance(result, RefutationResult):
+        return to_json(to_sarif(result))
+    if format == "patch" and isinstance(result, RefutationResult | RevisionResult):
+        return result.patch
     if format == "adr" and result.protocol in _RECORDS and result.status in ("complete", "degraded"):
         return to_adr(_RECORDS[result.protocol](result), result, packet, made)
     if format == "adr":

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, PositiveInt, model_validator
 
+from ..errors import InputError
 from ..values import Value
 from .shipped import shipped
 
@@ -39,6 +40,7 @@ ModelName = Annotated[str, AfterValidator(_model_name)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Tier = Annotated[int, Field(ge=1, le=MAX_SEATS)] | Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_SEATS)]
 
 
 class ProviderConfig(Value):
@@ -102,6 +104,10 @@ class Config(Value):
     rubric: tuple[str, ...] = ()
     members: Annotated[int, Field(ge=3, le=MAX_SEATS)] = 3
     reviewers: Annotated[int, Field(ge=2, le=MAX_SEATS)] = 2
+    finders: Annotated[int, Field(ge=1, le=MAX_SEATS)] = 12
+    """The most that search one tree."""
+    tiers: dict[str, Tier] = Field(default_factory=dict)
+    nodes: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     substitute: bool = True
     max_cost: Amount | None = None
     max_tokens: PositiveInt | None = None
@@ -116,6 +122,21 @@ class Config(Value):
         """The shipped preset of that name, if there is one, under what this config sets."""
         own = self.providers[name].model_dump(exclude_unset=True) if name in self.providers else {}
         return ProviderConfig.model_validate(merge(shipped("providers").get(name, {}), own))
+
+    def tier(self, name: str) -> tuple[str, ...]:
+        """A vertical for each skeptic of the tier. They are empty where the tier is only a number."""
+        tiers = shipped("review")["tiers"] | self.tiers
+        found = tiers.get(name) or next(
+            (tier for key, tier in tiers.items() if key.casefold() == name.casefold()), None
+        )
+        if found is None:
+            raise InputError(f"There is no tier {name!r}. Use one of {', '.join(tiers)}, or add it under [tiers].")
+        return ("",) * found if isinstance(found, int) else tuple(found)
+
+    def focus(self, node: str) -> str:
+        """What a node's critic looks for. A node with no preset is led by its name."""
+        nodes: dict[str, str] = shipped("review")["nodes"] | self.nodes
+        return nodes.get(node, f"Review it as the stage named {node}.")
 
 
 def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

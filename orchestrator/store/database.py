@@ -35,6 +35,13 @@ def default_location() -> Path:
     return platformdirs.user_data_path("council") / "council.db"
 
 
+def own_files(location: str | None) -> list[Path]:
+    """The folder for the snapshots of unfinished runs, and then the store's own files."""
+    plain = (location or "").removeprefix("sqlite:///")
+    path = Path(plain).expanduser() if plain and "://" not in plain else default_location()
+    return [Path(f"{path}{ending}") for ending in ("-snapshots", "", "-wal", "-shm")]
+
+
 class Database:
     def __init__(self, location: str | None) -> None:
         self.name = location or str(default_location())
@@ -50,7 +57,7 @@ class Database:
     async def read(self, query: Callable[[Connection], T]) -> T:
         return await anyio.to_thread.run_sync(self._read, query)
 
-    async def write(self, change: Callable[[Connection], T]) -> T:
+    async def write(self, change: Callable[[Connection], T], *, lock: str = "") -> T:
         return await anyio.to_thread.run_sync(self.write_now, change)
 
     def write_now(self, change: Callable[[Connection], T]) -> T:

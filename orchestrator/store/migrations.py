@@ -21,6 +21,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             turn INTEGER NOT NULL, attempt INTEGER NOT NULL, body TEXT NOT NULL, digest TEXT NOT NULL,
             PRIMARY KEY (run_id, kind, round, seat, turn, attempt))""",
     ),
+    (
+        """CREATE TABLE objections (
+            implementation_id TEXT NOT NULL, id INTEGER NOT NULL, node TEXT NOT NULL,
+            raised_by_dispatch_id TEXT NOT NULL, corrected_by_dispatch_id TEXT, objection TEXT NOT NULL,
+            expected_action TEXT NOT NULL, writer_note TEXT, file TEXT, start_line INTEGER, end_line INTEGER,
+            PRIMARY KEY (implementation_id, id))""",
+        """CREATE TABLE dispatches (
+            implementation_id TEXT NOT NULL, position INTEGER NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (implementation_id, position))""",
+    ),
 )
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, select, te
 
 from ..errors import InputError, RunBusyError, StoreError
 from ..values import Value, canon, digest, sha256
-from . import owners
+from . import ledger, owners
 from .database import Database
 from .journal import Entry, Journal, Key
 from .tables import journal, rotations, runs, setups
@@ -199,6 +199,7 @@ class Store:
             run_id = self._find(connection, name)
             setup = self._idle(connection, run_id).setup
             connection.execute(delete(journal).where(journal.c.run_id == run_id))
+            ledger.erase(connection, run_id)
             connection.execute(delete(runs).where(runs.c.id == run_id))
             connection.execute(delete(setups).where(setups.c.digest == setup, ~exists().where(runs.c.setup == setup)))
             return run_id

@@ -42,3 +42,27 @@ journal = Table(
     Column("body", Text, nullable=False),
     Column("digest", Text, nullable=False),
 )
+
+objections = Table(
+    "objections",
+    metadata,
+    Column("implementation_id", Text, primary_key=True),
+    Column("id", Integer, primary_key=True),
+    Column("node", Text, nullable=False),
+    Column("raised_by_dispatch_id", Text, nullable=False),
+    Column("corrected_by_dispatch_id", Text),
+    Column("objection", Text, nullable=False),
+    Column("expected_action", Text, nullable=False),
+    Column("writer_note", Text),
+    Column("file", Text),
+    Column("start_line", Integer),
+    Column("end_line", Integer),
+)
+
+dispatches = Table(
+    "dispatches",
+    metadata,
+    Column("implementation_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+)

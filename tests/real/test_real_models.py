@@ -2,13 +2,16 @@
 
 import json
 import os
+import sys
 
+import anyio
 import pytest
 
-from orchestrator import Config, run_council, run_panel
+from orchestrator import Config, refute, run_council, run_panel
 from orchestrator.engine.pools import keyed_pool
 from orchestrator.settings import shipped
 from tests.lab import ROOT, SHARED, codes
+from tests.trees import project
 
 EXAMPLE = ROOT / "examples/job-queue/decision.yaml"
 EMBEDDED = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -52,6 +55,19 @@ async def test_a_panel_on_the_embedded_model(source, stance):
 
     assert (result.status, len(result.axes), len(result.examinations)) == ("complete", 3, 6)
     assert all(len(axis.reason.split()) >= 8 for axis in result.axes)
+
+
+@pytest.mark.real_model
+async def test_a_refutation_of_ruffs_findings_on_the_embedded_model(tmp_path):
+    repo, log = project(tmp_path / "repo", {"jobs.py": "def go():\n    return missing\n"}), tmp_path / "ruff.sarif"
+    command = [sys.executable, "-m", "ruff", "check", "--no-cache", "--output-format=sarif", "-o", log, repo]
+    await anyio.run_process(command, check=False)
+    for findings in (log, None):
+        result = await refute(findings, repo=repo, task="T", evidence_dir=tmp_path, models=[EMBEDDED], tier="S")
+
+        assert (result.status, result.gate.passed) == ("complete", True)
+        assert result.findings
+        assert all(finding.votes or finding.outcome == "untested" for finding in result.findings)
 
 
 @pytest.mark.live

@@ -10,9 +10,9 @@ from ...engine.results import Disclosure
 from ...engine.run import Run
 from ...engine.seats import Round
 from ...engine.table import Table
-from . import rules, seats
+from . import rules, seats, skeptics
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
-from .result import CouncilBrief, CouncilResult, Mode
+from .result import Claim, CouncilBrief, CouncilResult, Mode
 
 _ASKED_FOR = Disclosure(code="lightweight", message="Lightweight mode was asked for: two members and one reviewer.")
 _FOR_THE_BUDGET = Disclosure(
@@ -75,7 +75,10 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
         self_review=bool(self_review),
     )
     chair = await run.ask("synthesis", seat)
-    return _conclude(run, packet, chair.reply, mode, lost_members=len(members.lost))
+    claims = [rules.check_claim(packet, claim) for claim in chair.reply.checked_claims]
+    if brief.skeptics:
+        claims = await skeptics.challenge(run, packet, claims, brief.skeptics, chair.model)
+    return _conclude(run, packet, chair.reply, tuple(claims), mode, lost_members=len(members.lost))
 
 
 async def _decline(run: Run, brief: CouncilBrief) -> CouncilResult | None:
@@ -110,10 +113,11 @@ async def _review(
     return reviewers
 
 
-def _conclude(run: Run, packet: Packet, chair: ChairReply, mode: Mode, *, lost_members: int) -> CouncilResult:
+def _conclude(
+    run: Run, packet: Packet, chair: ChairReply, claims: tuple[Claim, ...], mode: Mode, *, lost_members: int
+) -> CouncilResult:
     opinions, ranked = run.kept["opinions"], run.kept["aggregate"]
     option = packet.resolve(chair.option)
-    claims = tuple(rules.check_claim(packet, claim) for claim in chair.checked_claims)
     limits = list(rules.ceilings(chair, claims, mode=mode, lost_members=lost_members, ranked=ranked is not None))
     confidence, reasons = rules.confidence(chair, limits)
     run.disclose(departure := rules.departure(option, opinions, ranked))
@@ -134,7 +138,10 @@ def _conclude(run: Run, packet: Packet, chair: ChairReply, mode: Mode, *, lost_m
 def _steps(table: Table, brief: CouncilBrief, mode: Mode) -> list[Step]:
     asks = brief.if_warranted and brief.activation is None
     triage = [Step("triage", [seats.triage(table, brief.packet)])] if asks else []
-    return [*triage, *seats.steps(table, brief.packet, mode)]
+    steps = [*triage, *seats.steps(table, brief.packet, mode)]
+    if brief.skeptics:
+        steps.append(Step("claims", skeptics.planned(table, brief.packet, brief.skeptics, steps[-1].seats[0].model)))
+    return steps
 
 
 def plan(table: Table, brief: CouncilBrief) -> Sequence[Step]:

@@ -70,3 +70,14 @@ class ChairReply(Value):
     decision_changers: tuple[str, ...]
     confidence: Confidence
     confidence_basis: str = ""
+
+
+class Passage(Value):
+    evidence_id: str
+    quote: str
+
+
+class ClaimSkepticReply(Value):
+    reason: Text
+    citations: tuple[Passage, ...]
+    verdict: Literal["UPHELD", "REFUTED"] | None

@@ -6,7 +6,7 @@ from ...decisions import Activation, Label, Option, Packet
 from ...engine.results import Result
 from ...values import Value
 from .ballots import Aggregate
-from .replies import CheckedClaim, Citation, Confidence, Disagreement, MemberReply, ReviewerReply
+from .replies import CheckedClaim, Citation, ClaimSkepticReply, Confidence, Disagreement, MemberReply, ReviewerReply
 
 Mode = Literal["standard", "lightweight", "solo"]
 
@@ -16,6 +16,8 @@ class CouncilBrief(Value):
     mode: Literal["standard", "lightweight"] = "standard"
     if_warranted: bool = False
     activation: Activation | None = None
+    skeptics: int = 0
+    """How many test each of the chair's claims."""
 
 
 class CheckedCitation(Citation):
@@ -37,12 +39,22 @@ class Review(ReviewerReply):
     reading_order: tuple[str, ...]
 
 
+class ClaimVote(ClaimSkepticReply):
+    seat: str
+    model: str
+
+
 class Claim(CheckedClaim):
-    """`holds` is the chair's word. Code adds the packet's label, and whether the quote is real."""
+    """`holds` is the chair's word, unless skeptics refute it. Code adds the label, and whether the quote is real."""
 
     evidence_label: Label | None
     verified: bool
     problem: str | None = None
+    outcome: Literal["survived", "demoted", "unverified"] | None = None
+    """Null where no skeptic was asked."""
+    upheld: int = 0
+    refuted: int = 0
+    votes: tuple[ClaimVote, ...] = ()
 
 
 class Dissent(Value):

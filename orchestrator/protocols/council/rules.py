@@ -30,7 +30,7 @@ def unmet_conditions(facts: Activation | TriageReply) -> tuple[Unmet, ...]:
     return tuple(Unmet(condition=name, message=text) for name, text in _UNMET.items() if not getattr(facts, name))
 
 
-def _cited(packet: Packet, evidence_id: str | None, quote: str | None) -> tuple[Evidence | None, str | None]:
+def cited(packet: Packet, evidence_id: str | None, quote: str | None) -> tuple[Evidence | None, str | None]:
     """The item cited, and what is wrong with the citation."""
     wanted = (evidence_id or "").strip()
     item = packet.citable.get(wanted) or next(
@@ -40,21 +40,21 @@ def _cited(packet: Packet, evidence_id: str | None, quote: str | None) -> tuple[
 
 
 def check_citation(packet: Packet, citation: Citation) -> CheckedCitation:
-    item, problem = _cited(packet, citation.evidence_id, citation.quote)
+    item, problem = cited(packet, citation.evidence_id, citation.quote)
     if item and not problem and (citation.evidence_label or "").strip().casefold() != item.label:
         problem = f"the packet labels that item {item.label}"
     return CheckedCitation(**dict(citation), verified=problem is None, problem=problem)
 
 
 def check_claim(packet: Packet, claim: CheckedClaim) -> Claim:
-    item, problem = _cited(packet, claim.evidence_id, claim.quote)
+    item, problem = cited(packet, claim.evidence_id, claim.quote)
     return Claim(**dict(claim), evidence_label=item.label if item else None, verified=not problem, problem=problem)
 
 
 def opinion(packet: Packet, answer: Answer[MemberReply]) -> Opinion:
     checked = {
         "option": packet.resolve(answer.reply.option),
-        "decisive_evidence": tuple(check_citation(packet, cited) for cited in answer.reply.decisive_evidence),
+        "decisive_evidence": tuple(check_citation(packet, each) for each in answer.reply.decisive_evidence),
     }
     return Opinion(**dict(answer.reply) | checked, seat=answer.seat.id, lens=answer.seat.lens, model=answer.model)
 

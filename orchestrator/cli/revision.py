@@ -1,0 +1,118 @@
+"""`council revise` and `council ledger`."""
+
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from .options import AsJson, DryRunFlag, RevisionOutput, Seating, Watching, Where, flag
+
+Implementation = Annotated[
+    str, typer.Argument(metavar="IMPLEMENTATION", help="Your name for one piece of work, or a run's id.")
+]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    bound: Annotated[
+        int, flag("--bound", help="Rounds of neglect that end a node. Default: 2.", panel="Loop", metavar="N", min=1)
+    ] = 2
+    max_rounds: Annotated[
+        int, flag("--max-rounds", help="Writer rounds for each node. Default: 8.", panel="Loop", metavar="N", min=1)
+    ] = 8
+
+
+@dataclass(frozen=True)
+class Looping(Bounds):
+    check: Annotated[
+        str | None,
+        flag(
+            "--check",
+            help="A command that must pass in the copy. It runs code that a model wrote.",
+            panel="Loop",
+            metavar="CMD",
+        ),
+    ] = None
+    check_timeout: Annotated[
+        float, flag("--check-timeout", help="Its time limit. Default: 600.", panel="Loop", metavar="SECONDS")
+    ] = 600
+    apply: Annotated[
+        bool, flag("--apply", help="Write the patch into your files, if the work is finished.", panel="Loop")
+    ] = False
+
+
+def revise(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="The file or folder to work on.")],
+    goal: Annotated[str, flag("--goal", help="What the work must achieve.")],
+    looping: Looping,
+    seating: Seating,
+    output: RevisionOutput,
+    watching: Watching,
+    node: Annotated[
+        list[str] | None,
+        flag(
+            "--node",
+            help="A reviewing stage: reviewer (the default), test-reviewer, or your own. Repeatable.",
+            metavar="NAME",
+        ),
+    ] = None,
+    root: Annotated[
+        Path | None,
+        flag("--root", help="A folder around PATH that seats may read, and the check runs in.", metavar="DIR"),
+    ] = None,
+    dry_run: DryRunFlag = False,
+) -> None:
+    """Have a writer and critics revise a private copy, until no objection is open."""
+    from ..api import revision
+    from . import session
+
+    given = {"path": path, "goal": goal, "nodes": node, "root": root, **asdict(looping)}
+    session.hold(revision.estimate_revision if dry_run else revision.revise, given, seating, output, watching)
+
+
+def record(
+    implementation: Implementation,
+    bounds: Bounds,
+    where: Where,
+    file: Annotated[str, typer.Argument(metavar="[FILE]", help="The dispatch as JSON. Default: standard input.")] = "-",
+) -> None:
+    """Take in a writer's or a critic's turn, and print whose turn is next, as JSON."""
+    from ..api.ledger import ledger_record
+    from ..formats.documents import parse_document
+    from ..formats.text import read_input
+    from . import session
+
+    text, name = read_input(file)
+    dispatch: Any = parse_document(text, "json", name)
+    recorded = session.wait_for(ledger_record(implementation, dispatch, **asdict(bounds), **where.settings()))
+    session.show(recorded, (), "json")
+    raise typer.Exit(int(recorded.next in ("bound_exhausted", "max_rounds")))
+
+
+def brief(
+    implementation: Implementation,
+    where: Where,
+    node: Annotated[str, flag("--node", help="The reviewing stage.", metavar="NAME")],
+    role: Annotated[Literal["writer", "critic"], flag("--role", help="Who will read it.")],
+    json: AsJson = False,
+) -> None:
+    """Print the numbered list of objections for a node's next writer or critic."""
+    from ..api.ledger import ledger_brief
+    from ..reports.document import visible
+    from ..reports.formats import to_json
+    from .session import wait_for
+
+    made = wait_for(ledger_brief(implementation, node=node, role=role, **where.settings()))
+    sys.stdout.write(to_json(made) if json else f"{visible(made.text) or 'There are no objections.'}\n")
+
+
+def show(implementation: Implementation, bounds: Bounds, where: Where, json: AsJson = False) -> None:
+    """Print a ledger, round by round."""
+    from ..api.ledger import ledger_show
+    from ..reports.revision import ledger
+    from . import session
+
+    shown = session.wait_for(ledger_show(implementation, **asdict(bounds), **where.settings()))
+    session.show(shown, ledger(shown), "json" if json else "text")

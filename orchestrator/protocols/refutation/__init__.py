@@ -1,0 +1,1 @@
+"""Refutation: skeptics test each serious finding against the code, and a majority decides."""

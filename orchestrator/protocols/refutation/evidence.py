@@ -1,0 +1,117 @@
+"""Writing the evidence folder: the marker, and an envelope for each seat."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from ...formats.writing import Output, write_files
+from .findings import Finding
+from .result import RefutationBrief, Tested, Vote
+
+DEFAULT_FOLDER = Path(".council/evidence")
+MARKER = "refutation-required.json"
+SCHEMA = "arbiter-agent-return-v1"
+UNSTATED_CONFIDENCE = 0.5
+
+_VERDICTS = {"UPHELD": "FAIL", "REFUTED": "PASS", None: "WARN"}
+
+
+def task_folder(evidence_dir: Path | str | None, task: str) -> Path:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", task)
+    if not 0 < len(name) <= 200:
+        raise InputError("--task takes an id of 1 to 200 characters, such as a pull request's number.")
+    return Path(evidence_dir or DEFAULT_FOLDER) / name
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One hop's record. Each step may be done again, and at no moment is an old or a missing marker a pass."""
+
+    brief: RefutationBrief
+    run_id: str
+    hop: int
+    snapshot: str
+    carried: Sequence[Tested] = ()
+    """What earlier hops left unverified."""
+
+    def search(self) -> None:
+        self._mark([], searching=True)
+
+    def dispatch(self, findings: Sequence[Finding]) -> None:
+        self._mark(findings)
+
+    def close(self, tested: Sequence[Tested], *, degraded: bool) -> None:
+        standing = [finding for finding in tested if finding.outcome in ("survived", "unverified")]
+        demoted = [finding.id for finding in tested if finding.outcome == "demoted"]
+        self._mark(standing, demoted=demoted, **({"degraded": True} if degraded else {}))
+
+    def file(self, finding: Finding | Tested, votes: Iterable[Vote]) -> None:
+        self._write({f"{vote.seat}.json": self._envelope(finding, vote) for vote in votes})
+
+    @property
+    def _stamp(self) -> dict[str, Any]:
+        return {"run_id": self.run_id, "snapshot": self.snapshot, "hop": self.hop}
+
+    def _mark(self, findings: Sequence[Finding | Tested], **more: Any) -> None:
+        listed = [*self.carried, *findings]
+        marker = {
+            "task": self.brief.task,
+            "threshold": self.brief.threshold,
+            "skeptics": len(self.brief.verticals),
+            "findings": [finding.id for finding in listed],
+            "severities": {finding.id: finding.severity for finding in listed},
+        }
+        try:
+            self._put_away_earlier()
+        except OSError as error:
+            raise InputError(f"{self.brief.folder}: earlier evidence cannot be moved ({error.strerror}).") from None
+        self._write({MARKER: marker | more | self._stamp})
+
+    def _put_away_earlier(self) -> None:
+        folder = Path(self.brief.folder)
+        try:
+            old = dict(json.loads((folder / MARKER).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            old = {}
+        files = [path for path in folder.glob("*.json") if path.is_file()]
+        if not files or (old.get("run_id"), old.get("hop")) == (self.run_id, self.hop):
+            return
+        name = re.sub(r"[^\w-]", "_", f"{old.get('run_id', 'earlier')}-hop-{old.get('hop', 1)}")[:100]
+        target = next(path for n in count() if not (path := folder / f"{name}{f'-{n}' if n else ''}").exists())
+        target.mkdir()
+        for path in files:
+            # The old marker stays until the new one replaces it.
+            if path.name == MARKER:
+                shutil.copyfile(path, target / path.name, follow_symlinks=False)
+            else:
+                path.rename(target / path.name)
+
+    def _envelope(self, finding: Finding | Tested, vote: Vote) -> dict[str, Any]:
+        restated = finding.model_dump(include={"id", "kind", "claim", "citations"}, exclude_none=True)
+        severity = vote.severity or ("info" if vote.verdict == "REFUTED" else finding.severity)
+        return {
+            "schema": SCHEMA,
+            "agent": vote.seat,
+            "role": vote.role,
+            "taskId": self.brief.task,
+            "branch": self.brief.snapshot.branch,
+            "sha": self.brief.snapshot.sha,
+            "ts": datetime.now(UTC).isoformat(timespec="seconds"),
+            "verdict": _VERDICTS[vote.verdict],
+            "confidence": UNSTATED_CONFIDENCE if vote.confidence is None else vote.confidence,
+            "findings": [restated | {"severity": severity}],
+            "refutations": [{"target": finding.id, "verdict": vote.verdict}] if vote.verdict else [],
+            "provenance": vote.model_dump(include={"model", "vertical", "reason", "citations"}),
+        } | self._stamp
+
+    def _write(self, files: Mapping[str, object]) -> None:
+        folder = Path(self.brief.folder)
+        outputs = [Output(path=folder / name, text=json.dumps(data, indent=2) + "\n") for name, data in files.items()]
+        write_files(outputs, force=True)

@@ -1,0 +1,98 @@
+"""Refutation: a hop and, with fixing on, a fix and another hop, until nothing above `low` survives."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ...engine.estimates import Step
+from ...engine.protocol import Protocol
+from ...engine.run import Run
+from ...engine.table import Table
+from ...workspace import Tree, changes
+from ...workspace.changes import Lines
+from ..revision.loop import Workshop
+from ..revision.replies import Raised
+from . import seats
+from .evidence import Folder
+from .findings import Finding
+from .gate import adjudicate
+from .hop import Attack, passed_over
+from .result import GateReport, Hop, RefutationBrief, RefutationResult, Tested
+
+_ACTION = "Remove the cause of this defect, and change no other behaviour."
+
+
+async def refute(run: Run, brief: RefutationBrief) -> RefutationResult:
+    run.keep(task=brief.task, tier=brief.tier, skeptics=len(brief.verticals), threshold=brief.threshold)
+    run.keep(diff=brief.diff, evidence_dir=brief.folder)
+    with Tree(brief.snapshot) as base:
+        shop = Workshop(run, brief.fix, base) if brief.fix else None
+        tested = await _hops(run, brief, base, shop)
+        clean = not any(finding.stands for finding in tested)
+        if shop:
+            run.keep(**await shop.deliver(finished=clean))
+    gate: dict[str, Any] = await run.observe("gate", lambda: adjudicate(Path(brief.folder), brief.task).model_dump())
+    await run.act(brief.snapshot.discard)
+    return RefutationResult(**run.kept, outcome="clean" if clean else "unresolved", gate=GateReport(**gate))
+
+
+async def _hops(run: Run, brief: RefutationBrief, base: Tree, shop: Workshop | None) -> list[Tested]:
+    hops: list[Hop] = []
+    tested: list[Tested] = []
+    findings: Sequence[Finding] | None = brief.findings
+    changed: Mapping[str, Sequence[Lines]] | None = brief.changed
+    for number in count(1):
+        tree = shop.tree if shop else base
+        digest = await run.observe(f"snapshot-{number}", partial(getattr, tree, "digest"))
+        carried = [finding for finding in tested if finding.outcome == "unverified"]
+        hop, new = await Attack(run, brief, tree, Folder(brief, run.id, number, digest, carried)).make(
+            findings, changed
+        )
+        hops, tested = [*hops, hop], [*tested, *new]
+        run.keep(hops=hops, findings=tested)
+        survivors = [finding for finding in new if finding.stands and finding.outcome == "survived"]
+        if not (shop and survivors) or number == brief.max_hops:
+            break
+        outcome = await shop.fix([_objection(finding) for finding in survivors])
+        run.keep(revision=shop.account(outcome))
+        changed = await run.observe(f"changed-{number}", partial(_changed_lines, base, tree, shop.tree))
+        if outcome != "converged" or not changed:
+            break
+        tested = [each.model_copy(update={"corrected": True}) if each in survivors else each for each in tested]
+        findings = None
+    return tested
+
+
+def _objection(finding: Tested) -> Raised:
+    place = next(iter(finding.citations), None)
+    elsewhere = "".join(f"\nAlso at {other}." for other in finding.citations[1:])
+    return Raised(
+        objection=f"{finding.id} ({finding.severity}): {finding.claim}{elsewhere}",
+        expected_action=_ACTION,
+        file=place.file if place else None,
+        start_line=(place.line or None) if place else None,
+        end_line=(place.end_line or None) if place else None,
+    )
+
+
+def _changed_lines(base: Tree, before: Tree, after: Tree) -> dict[str, list[Lines]]:
+    """All that the fixes have changed so far. Nothing, if the last fix changed nothing."""
+    return changes.new_lines(changes.of_edits(base, after)) if after.written != before.written else {}
+
+
+def plan(table: Table, brief: RefutationBrief) -> Sequence[Step]:
+    """The first hop as far as it is known, with no lookups."""
+    with Tree(brief.snapshot) as tree:
+        if brief.findings is None:
+            return [Step("finders", seats.finders(table, tree, seats.scopes(table, tree, brief.changed), 1))]
+        spared = passed_over(brief, tree, brief.findings, 1)
+        serious = enumerate((finding for finding in brief.findings if finding.id not in spared), 1)
+        rounds = (
+            seats.skeptics(table, tree, f, seats.cited_code(table, tree, f), brief.verticals, n) for n, f in serious
+        )
+        return [Step("findings", [seat for round in rounds for seat in round])]
+
+
+REFUTATION = Protocol(name="refutation", brief=RefutationBrief, result=RefutationResult, flow=refute, plan=plan)

@@ -1,0 +1,126 @@
+"""The rules of refutation, as pure functions: what is tested, what is one finding, and what a count means."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from ...engine.replies import InvalidReplyError
+from ...engine.seats import Answer
+from ...workspace.changes import Lines, overlap
+from ...workspace.secrets import mask
+from .findings import Finding, Place, gravest
+from .replies import FinderReply, SkepticReply
+from .result import CheckedPlace, Outcome, Tested, Vote
+
+FINDERS_WANTED = 3
+NEARBY_LINES = 3
+SAME_WORDS = 0.5
+
+
+def majority(upheld: int, refuted: int, declared: int) -> Literal["survived", "demoted", "unverified"]:
+    if upheld + refuted < declared:
+        return "unverified"
+    return "survived" if upheld > refuted else "demoted"
+
+
+def require_verdict(reply: SkepticReply) -> None:
+    if reply.verdict and not reply.reason.strip():
+        raise InvalidReplyError("a verdict needs its reason")
+    if reply.verdict == "UPHELD" and not reply.severity:
+        raise InvalidReplyError("UPHELD needs your own severity")
+
+
+def require_proof(verdict: str | None, problems: Sequence[str | None], *, target_missing: bool) -> None:
+    """`problems` holds what is wrong with each citation."""
+    if verdict == "REFUTED" and None not in problems and not target_missing:
+        found = "; ".join(dict.fromkeys(map(str, problems))) or "none was given"
+        raise InvalidReplyError(f"REFUTED needs a citation that checks ({found})")
+
+
+def vote(answer: Answer[SkepticReply], role: Literal["skeptic", "self-probe"]) -> Vote:
+    reply = answer.reply
+    cited = zip(reply.citations, answer.facts, strict=True)
+    return Vote(
+        seat=answer.seat.id,
+        model=answer.model,
+        role=role,
+        vertical=answer.seat.lens,
+        verdict=reply.verdict,
+        severity=reply.severity,
+        confidence=reply.confidence if reply.confidence is not None and 0 <= reply.confidence <= 1 else None,
+        reason=mask(reply.reason),
+        citations=tuple(CheckedPlace(file=mask(c.file), line=c.line, problem=problem) for c, problem in cited),
+    )
+
+
+def listed(finding: Finding, outcome: Outcome, hop: int) -> Tested:
+    return Tested(**dict(finding), reported_severity=finding.severity, outcome=outcome, hop=hop)
+
+
+def counted(finding: Finding, votes: Sequence[Vote], declared: int, hop: int) -> Tested:
+    upheld, refuted = (sum(each.verdict == verdict for each in votes) for verdict in ("UPHELD", "REFUTED"))
+    outcome = majority(upheld, refuted, declared)
+    graded = gravest(each.severity for each in votes if each.verdict)
+    severity = {"survived": graded, "demoted": "info", "unverified": finding.severity}[outcome]
+    count = {"severity": severity, "upheld": upheld, "refuted": refuted, "votes": tuple(votes)}
+    return listed(finding, outcome, hop).model_copy(update=count)
+
+
+def is_changed(finding: Finding, changed: Mapping[str, Sequence[Lines]], unplaced: Iterable[str]) -> bool:
+    """A finding that cannot be placed is kept, so that a wrong path never hides one."""
+
+    def inside(place: Place) -> bool:
+        if not (place.line and changed.get(place.file)):
+            return place.file in changed or place.file in unplaced
+        return any(overlap((place.line, max(place.end_line or 0, place.line)), lines) for lines in changed[place.file])
+
+    return not finding.citations or any(map(inside, finding.citations))
+
+
+def scopes(sizes: Mapping[str, int], room: int, most: int) -> list[list[str]]:
+    """The files cut into disjoint runs of like size, so that a folder tends to stay with one finder."""
+    total = sum(sizes.values())
+    count = min(most, len(sizes), max(FINDERS_WANTED, -(-total * 3 // (2 * room))))
+    cut: list[list[str]] = []
+    filled = 0
+    for index, (name, size) in enumerate(sizes.items()):
+        full = filled + size / 2 >= total * len(cut) / count
+        if not cut or (len(cut) < count and (full or len(sizes) - index <= count - len(cut))):
+            cut.append([])
+        cut[-1].append(name)
+        filled += size
+    return cut
+
+
+def merged(answers: Iterable[Answer[FinderReply]], hop: int) -> list[Finding]:
+    """Two reports of one place in like words are one finding, at the graver severity."""
+    kept: list[Finding] = []
+    for answer in answers:
+        for found in answer.reply.findings:
+            places = [
+                Place(file=mask(c.file), line=max(c.line or 0, 0) or None) for c in found.citations if c.file.strip()
+            ]
+            new = Finding(
+                severity=found.severity,
+                kind=mask(found.kind),
+                claim=mask(found.claim),
+                citations=tuple(places),
+                author=answer.model,
+            )
+            index = next((index for index, old in enumerate(kept) if _same(old, new)), None)
+            if index is None:
+                kept.append(new.with_id())
+            else:
+                old = kept[index]
+                both = {"severity": gravest([old.severity, new.severity])}
+                kept[index] = old.model_copy(
+                    update=both | {"citations": tuple(dict.fromkeys([*old.citations, *places]))}
+                )
+    return [each.model_copy(update={"id": f"{each.id}-h{hop}"}) for each in kept] if hop > 1 else kept
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    pairs = [(a, b) for a in one.citations for b in other.citations]
+    near = any(a.file == b.file and abs((a.line or 0) - (b.line or 0)) <= NEARBY_LINES for a, b in pairs)
+    first, second = (set(re.findall(r"\w+", finding.claim.casefold())) for finding in (one, other))
+    return (near or not (one.citations or other.citations)) and len(first & second) >= SAME_WORDS * len(first | second)

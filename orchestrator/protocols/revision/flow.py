@@ -1,0 +1,41 @@
+"""Revision: the loop, on one piece of work."""
+
+from collections.abc import Sequence
+
+from ...engine.estimates import Step
+from ...engine.protocol import Protocol
+from ...engine.run import Run
+from ...engine.table import Table
+from ...workspace import Tree
+from . import seats
+from .loop import Workshop
+from .result import RevisionBrief, RevisionResult
+from .rules import Ledger
+
+
+async def revise(run: Run, brief: RevisionBrief) -> RevisionResult:
+    with Tree(brief.snapshot) as tree:
+        shop, outcome = Workshop(run, brief.loop, tree), None
+        try:
+            if not brief.exists:
+                await shop.write(brief.loop.nodes[0][0])
+            outcome = await shop.converge()
+        finally:
+            run.keep(goal=brief.loop.goal, **dict(shop.account(outcome)))
+        delivered = await shop.deliver(finished=outcome == "converged")
+    await run.act(brief.snapshot.discard)
+    return RevisionResult(**run.kept, **delivered)
+
+
+def plan(table: Table, brief: RevisionBrief) -> Sequence[Step]:
+    """One round for each node, with no lookups: a review, a revision, and a second review."""
+    steps, ledger = [], Ledger("")
+    with Tree(brief.snapshot) as tree:
+        for node in dict(brief.loop.nodes):
+            given = (table, tree, brief.loop, ledger, node, seats.work(table, tree, brief.loop, ledger, node))
+            critic, writer = seats.critic(*given), seats.writer(*given)
+            steps += [Step(node, [critic]), Step(node, [writer], reads=1), Step(node, [critic], reads=1)]
+    return steps
+
+
+REVISION = Protocol(name="revision", brief=RevisionBrief, result=RevisionResult, flow=revise, plan=plan)

@@ -1,0 +1,92 @@
+"""What a revision starts from, and what it gives back."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from ...engine.replies import Text
+from ...engine.results import Result
+from ...store.ledger import Objection
+from ...values import Value
+from ...workspace import Snapshot
+from ...workspace.changes import Change
+from .replies import Note, Raised
+
+CHECK = "check"
+REFUTATION = "refutation"
+
+Outcome = Literal["converged", "bound_exhausted", "max_rounds"]
+
+
+class Loop(Value):
+    goal: Text
+    nodes: tuple[tuple[str, str], ...]
+    """Each node's name and what its critic looks for, in order."""
+    scope: str = ""
+    """The file or folder that may be edited. Empty for the whole root."""
+    bound: PositiveInt = 2
+    max_rounds: PositiveInt = 8
+    check: Text | None = None
+    check_timeout: PositiveFloat = 600
+    apply: bool = False
+
+
+class RevisionBrief(Value):
+    snapshot: Snapshot
+    loop: Loop
+    exists: bool
+    """Whether there is work for a critic to read."""
+
+
+class Turn(Value):
+    """What a writer or a critic did, as the ledger takes it in."""
+
+    id: str = ""
+    node: Text
+    role: Literal["writer", "critic"]
+    model: str | None = None
+    verdict: Literal["pass", "fail"] | None = None
+    objections: tuple[Raised, ...] = ()
+    corrected: tuple[int, ...] = ()
+    notes: tuple[Note, ...] = ()
+    changes: tuple[Change, ...] = ()
+    by_code: bool = False
+    """A check's failure or a refutation's survivors, which no critic chose to raise."""
+
+
+class Dispatch(Turn):
+    """A turn, and what the ledger made of it."""
+
+    raised: tuple[int, ...] = ()
+    answered: tuple[int, ...] = ()
+    neglected: tuple[int, ...] = ()
+    goalpost_moved: bool = False
+    moved: tuple[int, ...] = ()
+    """The rows that it raised against lines which its node had reviewed as they stand."""
+
+
+class Revision(Value):
+    implementation_id: str = ""
+    outcome: Outcome | None = None
+    bound: int = 2
+    bound_spent: int = 0
+    """By the node that spent the most."""
+    bound_spent_by_node: dict[str, int] = Field(default_factory=dict)
+    objections: tuple[Objection, ...] = ()
+    dispatches: tuple[Dispatch, ...] = ()
+
+
+class RevisionResult(Revision, Result):
+    goal: str = ""
+    patch: str = ""
+    applied: bool = False
+    not_applied: str | None = None
+    """Why the patch was not applied, where that was asked for."""
+
+    @property
+    def headline(self) -> str:
+        return self.outcome or ""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "converged" and not self.not_applied

@@ -1,0 +1,128 @@
+"""The writer's and the critics' seats: which model takes each, and all that it is shown."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ...engine.grammar import Grammar
+from ...engine.replies import InvalidReplyError
+from ...engine.schemas import Schema
+from ...engine.seats import Seat
+from ...engine.table import Table
+from ...workspace import RefusedError, Tree, changes, excerpts, serve
+from ...workspace.lookups import under
+from ...workspace.secrets import mask
+from ...workspace.tree import MissingError
+from .replies import CriticReply, Note, Raised, WriterReply
+from .result import Loop, Turn
+from .rules import Ledger, brief
+
+
+def work(table: Table, tree: Tree, loop: Loop, ledger: Ledger, node: str) -> dict[str, Any]:
+    """The files of the work. Those that rows name or that changed come first, in case there is no room for all."""
+    names = under(tree.files, loop.scope)
+    first = {*(row.file for row in ledger.open_objections(node)), *tree.written}
+    ordered = sorted(names, key=lambda name: name not in first)
+    return excerpts.spread(tree, ordered, table.room, ledger.unseen(node))
+
+
+def writer(
+    table: Table, tree: Tree, loop: Loop, ledger: Ledger, node: str, shown: Mapping[str, Any]
+) -> Seat[WriterReply]:
+    owed = ledger.open_objections(node)
+    earlier = [each.model for each in ledger.dispatches if each.role == "writer" and each.model]
+    return Seat(
+        id=ledger.next_id(node, "writer"),
+        role="writer",
+        model=earlier[-1] if earlier else table.models(1)[0],
+        reply=WriterReply,
+        view={**shown, "goal": loop.goal, "scope": loop.scope, "brief": brief(owed, "writer")},
+        lens=node,
+        check=lambda reply: ledger.check(Turn(node=node, role="writer", notes=reply.notes)),
+        serve=lambda reply: serve(tree, reply.lookups),
+        inspect=partial(_try_edits, tree, loop.scope),
+        grammar=partial(_writing, shown, [row.id for row in owed], loop.scope),
+    )
+
+
+def critic(
+    table: Table, tree: Tree, loop: Loop, ledger: Ledger, node: str, shown: Mapping[str, Any]
+) -> Seat[CriticReply]:
+    writers = {each.model for each in ledger.dispatches if each.role == "writer" and each.model} or {*table.models(1)}
+    kin = table.kin(table.families(writers))
+    avoid = kin if set(table.config.pool) - kin else frozenset(writers)
+    turn = 1 + sum(each.role == "critic" and not each.by_code for each in ledger.dispatches)
+    view = {"goal": loop.goal, "focus": dict(loop.nodes)[node], "brief": brief(ledger.objections_for(node), "critic")}
+    open_ids = [row.id for row in ledger.open_objections(node)]
+    return Seat(
+        id=ledger.next_id(node, "critic"),
+        role="critic",
+        model=table.models(1, start=turn, avoid=avoid)[0],
+        reply=CriticReply,
+        view={**shown, **view},
+        lens=node,
+        check=lambda reply: ledger.check(Turn(node=node, role="critic", **reply.model_dump(exclude={"lookups"}))),
+        serve=lambda reply: serve(tree, reply.lookups),
+        inspect=partial(_place_objections, tree),
+        grammar=partial(_reviewing, shown, open_ids),
+        avoid=avoid,
+    )
+
+
+def masked_notes(reply: WriterReply) -> tuple[Note, ...]:
+    return tuple(Note(objection=note.objection, note=mask(note.note)) for note in reply.notes)
+
+
+def placed(raised: Raised, file: str | None) -> Raised:
+    texts = {"objection": mask(raised.objection), "expected_action": mask(raised.expected_action)}
+    return raised.model_copy(update=texts | {"file": file})
+
+
+def _try_edits(tree: Tree, scope: str, reply: WriterReply) -> list[dict[str, Any]]:
+    after = tree.edited(reply.edits)
+    try:
+        if outside := sorted(after.written.keys() - under(after.written, scope)):
+            raise RefusedError(f"{outside[0]!r} lies outside the work, which is {scope!r}")
+    except RefusedError as error:
+        raise InvalidReplyError(f"no edit was made. {error}") from None
+    return [change.model_dump() for change in changes.of_edits(tree, after)]
+
+
+def _place_objections(tree: Tree, reply: CriticReply) -> list[str | None]:
+    """Each objection's file as the tree names it. One without lines may name a file that should be written."""
+    files: list[str | None] = []
+    for raised in reply.objections:
+        try:
+            name = tree.locate(raised.file or "")
+            if raised.start_line and raised.start_line > len(tree.lines(name)) + 1:
+                raise MissingError(f"it has only {len(tree.lines(name))} lines")
+        except RefusedError as error:
+            raise InvalidReplyError(f"an objection names {(raised.file or '')[:200]!r}, but {error}") from None
+        files.append(name if name in tree.files or not under(tree.files, name) else None)
+    return [name or None for name in files]
+
+
+def _writing(shown: Mapping[str, Any], owed: list[int], scope: str, grammar: Grammar) -> dict[str, Schema]:
+    """A small model replaces one line, picked from those that stand in their file once."""
+    new = {"type": "string", "pattern": r"^[ !#-\[\]-~]{1,120}$"}
+    edits = []
+    for piece in shown["code"][:4]:
+        lines = [line.partition("| ")[2] for line in piece["text"].split("\n")]
+        if once := [line for line in lines if line.strip() and "\n".join(lines).count(line) == 1][:60]:
+            edits.append(grammar.record(file=grammar.one_of([piece["file"]]), old=grammar.one_of(once), new=new))
+    edits = edits or [grammar.record(file=grammar.one_of([scope or "draft.txt"]), old=grammar.one_of([""]), new=new)]
+    notes = (grammar.record(objection=grammar.one_of([number]), note=grammar.sentence("note")) for number in owed[:3])
+    return {"edits": grammar.each([{"anyOf": edits}]), "notes": grammar.each(notes)}
+
+
+def _reviewing(shown: Mapping[str, Any], open_ids: list[int], grammar: Grammar) -> dict[str, Schema]:
+    file = grammar.one_of([piece["file"] for piece in shown["code"]] or [None])
+    raised = grammar.record(
+        objection=grammar.sentence("objection"), expected_action=grammar.sentence("expected_action"), file=file
+    )
+    # With nothing open a fail moves on as a pass, so a small model need not keep its verdict in step.
+    return {
+        "objections": {"type": "array", "items": raised, "maxItems": 1},
+        "corrected": grammar.one_of([open_ids, []] if open_ids else [[]]),
+        "verdict": grammar.one_of(["fail"]),
+    }

@@ -1,0 +1,130 @@
+"""A frozen, private copy of a tree. It is kept until its run ends, so that a resume reads the same bytes."""
+
+import hashlib
+import json
+import os
+import re
+import secrets
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile, ZipFile
+
+from ..errors import CouncilError, InputError
+from ..values import Value, canon, digest
+from . import git
+from .listing import listing
+from .secrets import is_secret
+
+MAX_FILE_BYTES = 2_000_000
+MAX_TREE_BYTES = 2_000_000_000
+MANIFEST = "manifest.json"
+
+Manifest = dict[str, dict[str, Any]]
+"""By path: `blob` names the content, `link` is a target inside the root, and `withheld` is why no seat may read it."""
+
+
+class Snapshot(Value):
+    root: str
+    archive: str
+    digest: str = ""
+    branch: str = ""
+    sha: str = ""
+    prefix: str = ""
+    """The way from the top of the repository to the root."""
+    only: str | None = None
+    """The one file that seats may read."""
+    whole: bool = False
+    """Whether it also holds what no seat can read, for a check to run on."""
+    excluded: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()
+
+    @classmethod
+    def take(cls, root: Path, folder: Path, *, without: Iterable[Path] = (), **more: Any) -> Self:
+        """Copy `root` into a new file in `folder`."""
+        root, folder = root.resolve(), folder.resolve()
+        inside = (path for path in (folder, *map(Path.resolve, without)) if path.is_relative_to(root) and path != root)
+        top = git.top(root) if root.is_dir() else None
+        planned = cls(
+            root=str(root),
+            archive=str(folder / f"{secrets.token_hex(16)}.snapshot"),
+            branch=git.word(root, "branch", "--show-current") if top else "",
+            sha=git.word(root, "rev-parse", "--verify", "--quiet", "HEAD") if top else "",
+            prefix=git.word(root, "rev-parse", "--show-prefix") if top else "",
+            excluded=tuple(path.relative_to(root).as_posix() for path in inside),
+            **more,
+        )
+        return planned.model_copy(update={"digest": planned._write()})
+
+    def open(self) -> ZipFile:
+        """A copy that was lost is taken again, if the tree is still as it was."""
+        try:
+            return ZipFile(self.archive)
+        except (OSError, BadZipFile):
+            self.discard()
+        if self._write() != self.digest:
+            self.discard()
+            raise CouncilError(f"The run's snapshot is gone, and {self.root} has changed. Restore it, or start anew.")
+        return ZipFile(self.archive)
+
+    def discard(self) -> None:
+        if re.fullmatch(r"[0-9a-f]{32}\.snapshot", Path(self.archive).name):
+            Path(self.archive).unlink(missing_ok=True)
+
+    def _write(self) -> str:
+        root, target = Path(self.root), Path(self.archive)
+        names = set(listing(root)) if root.is_dir() and (self.whole or not self.only) else set()
+        names |= {self.only} if self.only else set()
+        try:
+            target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            target.touch(mode=0o600, exist_ok=False)
+            with ZipFile(target, "w") as archive:
+                manifest: Manifest = {}
+                for name in sorted(filter(self._is_wanted, names)):
+                    if entry := self._add(root, name, archive):
+                        manifest[name] = entry
+                archive.writestr(MANIFEST, canon(manifest))
+        except BaseException as error:
+            self.discard()
+            if isinstance(error, OSError):
+                raise InputError(f"{root} cannot be copied into {target.parent} ({error.strerror}).") from None
+            raise
+        return digest(manifest)
+
+    def _is_wanted(self, name: str) -> bool:
+        return name.isprintable() and not any(f"{name}/".startswith(f"{other}/") for other in self.excluded)
+
+    def _add(self, root: Path, name: str, archive: ZipFile) -> dict[str, Any] | None:
+        path = root / name
+        if (real := Path(os.path.realpath(path))) != path:
+            inside = real.is_relative_to(root)
+            return {"link": real.relative_to(root).as_posix()} if inside else {"withheld": "it links outside the root"}
+        if is_secret(name):
+            return {"withheld": "it may hold credentials"}
+        try:
+            status = path.lstat()
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            huge = status.st_size > MAX_FILE_BYTES
+            if archive.fp and archive.fp.tell() + status.st_size * (self.whole or not huge) > MAX_TREE_BYTES:
+                raise InputError(f"{root} is over the limit of 2 GB. Name a smaller folder, or let git ignore more.")
+            data = b"" if huge and not self.whole else path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            return {"withheld": f"it cannot be read ({error.strerror})"}
+        binary = b"\0" in data[:8000] and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        entry: dict[str, Any] = {"size": status.st_size, "mode": stat.S_IMODE(status.st_mode)}
+        if huge or binary:
+            entry["withheld"] = "it is over the limit of 2 MB" if huge else "it is binary"
+        if self.whole or "withheld" not in entry:
+            entry["blob"] = hashlib.sha256(data).hexdigest()
+            if entry["blob"] not in archive.NameToInfo:
+                archive.writestr(entry["blob"], data)
+        return entry
+
+
+def manifest_of(archive: ZipFile) -> Manifest:
+    manifest: Manifest = json.loads(archive.read(MANIFEST))
+    return manifest

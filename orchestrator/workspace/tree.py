@@ -1,0 +1,191 @@
+"""A snapshot with edits laid over it. A tree never changes, and opens nothing until it is read."""
+
+import os
+import posixpath
+import re
+import threading
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from zipfile import ZipFile
+
+from ..formats.text import encoding_of
+from ..values import Value, sha256
+from .secrets import is_secret, mask
+from .snapshot import MAX_FILE_BYTES, Manifest, Snapshot, manifest_of
+
+
+class RefusedError(Exception):
+    """A path or an edit that is not served. A seat may be shown the message."""
+
+
+class MissingError(RefusedError):
+    """There is no such file or line."""
+
+
+class Edit(Value):
+    file: str
+    old: str
+    """Text that stands in the file exactly once. Empty for a new file."""
+    new: str
+
+
+class _Base:
+    """The archive, shared by all the trees over it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._lock = threading.Lock()
+        self._opened: tuple[ZipFile, Manifest] | None = None
+
+    def open(self) -> tuple[ZipFile, Manifest]:
+        with self._lock:
+            if self._opened is None:
+                archive = self._snapshot.open()
+                self._opened = archive, manifest_of(archive)
+            return self._opened
+
+    def close(self) -> None:
+        with self._lock:
+            if self._opened:
+                self._opened[0].close()
+            self._opened = None
+
+
+class Tree:
+    def __init__(self, snapshot: Snapshot, parent: "Tree | None" = None, edits: Sequence[Edit] = ()) -> None:
+        self.snapshot = snapshot
+        self._parent = parent
+        self._edits = edits
+        self._base: _Base = parent._base if parent else _Base(snapshot)
+        self.lines = lru_cache(maxsize=64)(self._lines)
+
+    def __enter__(self) -> "Tree":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._base.close()
+
+    def edited(self, edits: Sequence[Edit]) -> "Tree":
+        return Tree(self.snapshot, self, edits) if edits else self
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._base.open()[1]
+
+    @cached_property
+    def written(self) -> dict[str, bytes]:
+        """The files that differ from the snapshot. It raises `RefusedError` if an edit does not apply."""
+        if self._parent is None:
+            return {}
+        files = dict(self._parent.written)
+        for number, edit in enumerate(self._edits, 1):
+            try:
+                name = self._writable(edit.file, files)
+                files[name] = _apply(edit, files.get(name, self.original(name)))
+            except RefusedError as error:
+                raise RefusedError(f"edit {number}, of {edit.file[:200]!r}: {error}") from None
+        return {name: data for name, data in sorted(files.items()) if data != self.original(name)}
+
+    @property
+    def digest(self) -> str:
+        parts = [part for name, data in self.written.items() for part in (name, data.hex())]
+        return sha256(self.snapshot.digest, *parts) if parts else self.snapshot.digest
+
+    @cached_property
+    def files(self) -> dict[str, int]:
+        """The size of each file that a seat may read, in order."""
+        sizes = {
+            name: entry["size"] for name, entry in self.manifest.items() if not entry.keys() & {"withheld", "link"}
+        }
+        sizes |= {name: len(data) for name, data in self.written.items()}
+        return {name: sizes[name] for name in sorted(sizes) if self.snapshot.only in (None, name)}
+
+    def original(self, name: str) -> bytes | None:
+        blob = self.manifest.get(name, {}).get("blob")
+        return self._base.open()[0].read(blob) if blob else None
+
+    def data(self, name: str) -> bytes | None:
+        return self.written[name] if name in self.written else self.original(name)
+
+    def locate(self, path: str) -> str:
+        """A path in its plain form, with links resolved. The root is the empty name."""
+        plain = posixpath.normpath(path.strip().replace("\\", "/") or ".")
+        if not plain.isprintable() or len(plain) > 1000 or re.match(r"/|~(/|$)|[A-Za-z]:/|\.\.(/|$)", plain):
+            raise RefusedError("it is not a path inside the root")
+        name = ""
+        for part in plain.split("/") if plain != "." else ():
+            name = posixpath.join(name, part)
+            entry = self.manifest.get(name, {})
+            if "withheld" in entry:
+                raise RefusedError(f"it exists, but is withheld: {entry['withheld']}")
+            name = "" if entry.get("link") == "." else entry.get("link", name)
+        if is_secret(plain) or is_secret(name):
+            raise RefusedError("it is withheld: it may hold credentials")
+        return name
+
+    def find(self, path: str) -> str:
+        """The name of a file that may be read."""
+        name = self.locate(path)
+        if name in self.files:
+            return name
+        if withheld := self.manifest.get(name, {}).get("withheld"):
+            raise RefusedError(f"it exists, but is withheld: {withheld}")
+        if not name or any(other.startswith(f"{name}/") for other in self.files):
+            raise RefusedError("it is a folder")
+        if os.path.lexists(Path(self.snapshot.root, name)):
+            raise RefusedError("it is withheld: git ignores it, or it is no part of the snapshot")
+        raise MissingError("there is no such file")
+
+    def masked(self, text: str) -> str:
+        return mask(text, self.snapshot.key_variables)
+
+    def _lines(self, path: str) -> list[str]:
+        return split(self.masked(as_text(self.data(self.find(path)) or b"")))
+
+    def _writable(self, path: str, files: dict[str, bytes]) -> str:
+        name = self.locate(path)
+        if name not in files and self._parent:
+            try:
+                self._parent.find(name)
+            except MissingError:
+                taken = (*self.manifest, *files)
+                if any(name.startswith(f"{other}/") or other.startswith(f"{name}/") for other in taken):
+                    raise RefusedError("a file and a folder would have one name") from None
+                if any(len(part.encode()) > 255 for part in name.split("/")):
+                    raise RefusedError("the name is too long") from None
+        return name
+
+
+def as_text(data: bytes) -> str:
+    return data.decode(encoding_of(data) or "latin_1").removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def split(text: str) -> list[str]:
+    """Lines as git counts them: only a line feed ends one."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _apply(edit: Edit, data: bytes | None) -> bytes:
+    if data is None and edit.old:
+        raise RefusedError("there is no such file. To make one, leave old empty")
+    encoding = encoding_of(data or b"") or "latin_1"
+    text = (data or b"").decode(encoding)
+    if text and not edit.old:
+        raise RefusedError("old is empty, but the file exists. Quote the text to replace")
+    old = re.compile(r"\r?\n".join(map(re.escape, edit.old.replace("\r\n", "\n").split("\n"))))
+    found = old.search(text)
+    if found is None:
+        raise RefusedError("old is not in the file. Copy it exactly, without line numbers or masked text")
+    if text and old.search(text, found.start() + 1 + found[0].startswith("\r\n")):
+        raise RefusedError("old stands in the file more than once. Quote more of the lines around it")
+    # In a file of mixed line ends, new lines take that of the line they join.
+    end = next((at for at in (text.find("\n", found.start()), text.rfind("\n")) if at >= 0), 0)
+    new = edit.new.replace("\r\n", "\n").replace("\n", "\r\n" if text[end - 1 : end] == "\r" else "\n")
+    try:
+        result = (text[: found.start()] + new + text[found.end() :]).encode(encoding)
+    except UnicodeEncodeError:
+        raise RefusedError(f"new holds a character that the file's encoding, {encoding}, lacks") from None
+    if len(result) > MAX_FILE_BYTES or "\0" in new:
+        raise RefusedError("the file would be binary, or over the limit of 2 MB")
+    return result
