@@ -27,3 +27,9 @@ class LeaseLostError(StoreError):
 
 class ReplayError(CouncilError):
     """A run's journal does not fit its rules: it was edited, or made by other code."""
+
+
+class InterruptedRunError(CouncilError):
+    """A signal ended the command, in good order."""
+
+    exit_code = 130

@@ -1,6 +1,7 @@
 """The public API, which `orchestrator` exports flat. Every other module is private."""
 
 from .api.audit import export_run, verify_run
+from .api.batch import BatchOptions, batch_rows, cancel_batch, list_batches, run_batch
 from .api.council import estimate_council, run_council
 from .api.doctor import Diagnosis, doctor
 from .api.ledger import LedgerBrief, Recorded, ledger_brief, ledger_objections, ledger_record, ledger_show
@@ -10,6 +11,7 @@ from .api.resuming import resume_run
 from .api.revision import ReviseOptions, estimate_revision, revise
 from .api.running import DryRun, Options, run_protocol
 from .api.stored import delete_run, list_runs, load_result
+from .batch.result import BatchResult, Progress
 from .decisions import Decision, Packet, build_packet, read_decision
 from .engine.audit import Verification
 from .engine.blinding import lettered
@@ -24,6 +26,8 @@ from .engine.seats import Answer, Round, Seat
 from .errors import CouncilError, InputError, StoreError
 from .protocols.council.result import CouncilResult
 from .protocols.panel.result import PanelResult
+from .protocols.poll.result import PollResult
+from .protocols.poll.rules import Weights
 from .protocols.refutation.findings import Finding
 from .protocols.refutation.result import GateReport, RefutationResult
 from .protocols.revision.result import Revision, RevisionResult
@@ -31,10 +35,14 @@ from .providers.scripted import ScriptedProvider  # type: ignore[import-not-foun
 from .reports.formats import render
 from .settings import Config
 from .store import RunInfo
+from .store.batches import BatchInfo
 from .store.ledger import Objection
 
 __all__ = [
     "Answer",
+    "BatchInfo",
+    "BatchOptions",
+    "BatchResult",
     "Config",
     "CouncilError",
     "CouncilResult",
@@ -55,6 +63,8 @@ __all__ = [
     "Options",
     "Packet",
     "PanelResult",
+    "PollResult",
+    "Progress",
     "Protocol",
     "Provider",
     "ProviderError",
@@ -78,7 +88,10 @@ __all__ = [
     "Tokens",
     "Usage",
     "Verification",
+    "Weights",
+    "batch_rows",
     "build_packet",
+    "cancel_batch",
     "delete_run",
     "doctor",
     "estimate_council",
@@ -92,6 +105,7 @@ __all__ = [
     "ledger_record",
     "ledger_show",
     "lettered",
+    "list_batches",
     "list_runs",
     "load_result",
     "read_decision",
@@ -99,6 +113,7 @@ __all__ = [
     "render",
     "resume_run",
     "revise",
+    "run_batch",
     "run_council",
     "run_panel",
     "run_protocol",

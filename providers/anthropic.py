@@ -7,6 +7,7 @@ import anthropic
 
 from orchestrator.engine.provider import Endpoint, Reply, Request, Stop, Tokens
 
+from .batches import AnthropicBatches
 from .connection import Connection
 from .faults import body_error, is_error, no_reply
 from .reading import OVERSIZED, Assembly
@@ -22,7 +23,7 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-class AnthropicProvider:
+class AnthropicProvider(AnthropicBatches):
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._connection = Connection(
@@ -54,6 +55,12 @@ class AnthropicProvider:
 
     async def aclose(self) -> None:
         await self._connection.aclose()
+
+    def _body(self, request: Request) -> Json:
+        return build_body(self._endpoint, request)
+
+    def _reply(self, body: Json) -> Reply:
+        return read_reply(body)
 
 
 def build_body(endpoint: Endpoint, request: Request) -> Json:

@@ -8,6 +8,7 @@ import importlib
 import ipaddress
 import json
 import os
+import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -23,7 +24,7 @@ from orchestrator.errors import InputError
 
 from .faults import body_error, is_error, page_text, status_error
 from .reading import BROKEN, Assembly, Failures, read_body, read_up_to
-from .wire import Json, as_object, parse, quote
+from .wire import Json, as_object, as_text, parse, quote
 
 PLACEHOLDER_KEY = "no-key"
 CONNECT_SECONDS = 10.0
@@ -92,8 +93,7 @@ class Connection:
         """The reply's body, or None where it is too large."""
         if self._endpoint.stream:
             body = body | {"stream": True}
-        content = json.dumps(body, separators=(",", ":"), default=_plain).encode()
-        async with self._response(self._client.post, path, assembly=assembly, content=content) as response:
+        async with self._response(self._client.post, path, assembly=assembly, content=encoded(body)) as response:
             return await read_body(response, assembly, started=started, failures=self._failures)
 
     async def listing(self, path: str, **params: str) -> Json:
@@ -109,6 +109,35 @@ class Connection:
         if "data" not in page or not isinstance(page["data"], list | None):
             raise ProviderError("transient", f"{self._host} sent no list of models: {quote(page_text(data))}")
         return page | {"data": [item for item in page["data"] or [] if isinstance(item, dict)]}
+
+    async def json(self, path: str, body: Json | None = None) -> Json:
+        """An object, got or, with a body, posted for."""
+        sent = {} if body is None else {"content": encoded(body)}
+        return await self._object(self._client.get if body is None else self._client.post, path, **sent)
+
+    async def upload(self, path: str, fields: Json, name: str, data: bytes) -> Json:
+        options = {"headers": {"Content-Type": "multipart/form-data"}}
+        return await self._object(self._client.post, path, body=fields, files=[("file", (name, data))], options=options)
+
+    async def lines(self, path: str) -> AsyncIterator[Json]:
+        """The objects of a JSON Lines file. Only a line feed ends a line, since a reply may hold other breaks."""
+        async with self._response(self._client.get, path) as response:
+            pending = b""
+            async for chunk in response.aiter_bytes():
+                *whole, pending = (pending + chunk).split(b"\n")
+                for line in filter(bytes.strip, whole):
+                    yield self._whole(line)
+            if pending.strip():
+                yield self._whole(pending)
+
+    async def _object(self, method: Callable[..., Any], path: str, **arguments: Any) -> Json:
+        async with self._response(method, path, **arguments) as response:
+            return self._whole(await read_up_to(response.aiter_bytes(), MAX_LISTING_BYTES))
+
+    def _whole(self, data: bytes) -> Json:
+        if not isinstance(body := parse(data), dict):
+            raise ProviderError("transient", f"{self._host} sent no JSON object: {quote(page_text(data))}")
+        return body
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -154,6 +183,17 @@ class Connection:
         if assembly is None:
             return ProviderError("transient", message)
         return ProviderError("transient", message, maybe_billed=True, tokens=assembly.tokens())
+
+
+def encoded(body: Json) -> bytes:
+    return json.dumps(body, separators=(",", ":"), default=_plain).encode()
+
+
+def named(body: Json) -> str:
+    """An object's id, fit to stand in a path."""
+    if not re.fullmatch(r"[\w-]+", name := as_text(body.get("id"))):
+        raise ProviderError("transient", f"the server's answer holds no id: {quote(json.dumps(body))}")
+    return name
 
 
 @cache

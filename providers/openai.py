@@ -9,6 +9,7 @@ import openai
 
 from orchestrator.engine.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
 
+from .batches import OpenAIBatches
 from .connection import Connection
 from .faults import body_error, is_error, no_reply
 from .reading import OVERSIZED, Assembly
@@ -20,7 +21,7 @@ _OPENAI_ADDRESS = re.compile(r"https://([\w-]+\.)?api\.openai\.com(:443)?(/|$)",
 _GPT_VERSION = re.compile(r"(?:^|[/:])gpt-(\d)(?:\.(\d+))?(?!\d)")
 
 
-class OpenAIProvider:
+class OpenAIProvider(OpenAIBatches):
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._connection = Connection(
@@ -47,6 +48,12 @@ class OpenAIProvider:
 
     async def aclose(self) -> None:
         await self._connection.aclose()
+
+    def _body(self, request: Request) -> Json:
+        return build_body(self._endpoint, request)
+
+    def _reply(self, body: Json) -> Reply:
+        return read_reply(body)
 
 
 def build_body(endpoint: Endpoint, request: Request) -> Json:

@@ -7,15 +7,13 @@ from ..engine.adapters import Adapters
 from ..engine.audit import journal_problems
 from ..engine.protocol import Protocol
 from ..engine.results import CONSENT, Result
-from ..engine.runner import Runner, stored_setup
+from ..engine.runner import ENDED, Runner, stored_setup
 from ..errors import InputError, ReplayError
 from ..protocols.registry import protocol_named
 from ..settings import overlay
 from ..store import StoredRun
 from .running import Options, check_options
 from .stored import open_store, stored_result
-
-ENDED = ("complete", "degraded", "declined")
 
 
 async def resume_run(
@@ -40,8 +38,8 @@ async def resume_run(
             runner = Runner(setup, store, adapters, options.get("on_event"))
             # Added models may be meant to replace ones that can no longer be reached.
             await runner.prepare(setup.spares or None)
-            result: Result = await runner.resume(rules, stored, {CONSENT: True} if consent else {})
-            return result
+            result: Result | None = await runner.resume(rules, stored.spec.run_id, {CONSENT: True} if consent else {})
+        return result or stored_result(await store.load(stored.spec.run_id), protocol)
 
 
 def resumable(stored: StoredRun, own: Protocol[Any, Any] | None = None) -> Protocol[Any, Any]:

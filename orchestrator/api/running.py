@@ -14,7 +14,7 @@ from ..engine.pools import with_pool
 from ..engine.prompts import Prompts
 from ..engine.protocol import Brief, Protocol
 from ..engine.provider import Provider
-from ..engine.results import Disclosure
+from ..engine.results import Disclosure, reading_notices
 from ..engine.run import Res
 from ..engine.runner import Runner, preview, rotation_key
 from ..engine.setup import Setup
@@ -80,24 +80,22 @@ def read(decision: DecisionLike, config: Config, root: Path | str | None) -> tup
     elif not isinstance(decision, Decision):
         decision = validate(Decision, dict(decision), "the decision")
     packet = build_packet(decision, root=Path(root) if root else None, rubric=config.rubric)
-    notices = [Disclosure(code="withheld", message=notice) for notice in decision.notices]
-    unread = (f"{item.id} ({item.file}): {item.notice}" for item in packet.evidence if item.notice)
-    notices += [Disclosure(code="partly_read", message=message) for message in unread]
+    notices = reading_notices(decision, packet)
     about = {"config": config, "title": packet.question, "decision_id": decision.id, "notices": notices}
     return decision, packet, about
 
 
 @asynccontextmanager
-async def _set_up(
-    job: Job, options: Options, *, load: bool
+async def set_up(
+    config: Config, options: Options, job: Job | None = None, *, load: bool = False
 ) -> AsyncIterator[tuple[Setup, Adapters, Sequence[Disclosure]]]:
-    async with aclosing(Adapters(job.config, options.get("providers"))) as adapters:
-        config, notices = await with_pool(job.config, adapters, embed=job.embed, load=load)
-        setup = Setup(config, Prompts.load(config.prompts, job.protocol.prompts))
+    async with aclosing(Adapters(config, options.get("providers"))) as adapters:
+        config, notices = await with_pool(config, adapters, embed=bool(job and job.embed), load=load)
+        setup = Setup(config, Prompts.load(config.prompts, job.protocol.prompts if job else None))
         for model in setup.models.values():
             adapters.check_name(model.provider)
         require_prices(setup)
-        yield setup, adapters, [*notices, *job.notices]
+        yield setup, adapters, [*notices, *(job.notices if job else ())]
 
 
 async def _table(job: Job, setup: Setup, store: Store, options: Options) -> Table:
@@ -108,7 +106,10 @@ async def _table(job: Job, setup: Setup, store: Store, options: Options) -> Tabl
 
 
 async def start(job: Job, options: Options) -> Any:
-    async with Store.open(job.config.store) as store, _set_up(job, options, load=True) as (setup, adapters, notices):
+    async with (
+        Store.open(job.config.store) as store,
+        set_up(job.config, options, job, load=True) as (setup, adapters, notices),
+    ):
         preview(job.protocol, job.brief, await _table(job, setup, store, options))
         runner = Runner(setup, store, adapters, options.get("on_event"))
         await runner.prepare()
@@ -125,7 +126,7 @@ async def start(job: Job, options: Options) -> Any:
 
 
 async def dry_run(job: Job, options: Options) -> DryRun:
-    async with Store.open(job.config.store) as store, _set_up(job, options, load=False) as (setup, _, notices):
+    async with Store.open(job.config.store) as store, set_up(job.config, options, job) as (setup, _, notices):
         table = await _table(job, setup, store, options)
     estimate = preview(job.protocol, job.brief, table)
     packet = getattr(job.brief, "packet", None)

@@ -6,8 +6,8 @@ from typing import Any
 
 import typer
 
-from ..errors import CouncilError
-from . import by_hand, council, panel, refutation, revision, starter, stored
+from ..errors import CouncilError, InterruptedRunError
+from . import batch, by_hand, council, panel, refutation, revision, starter, stored
 from .options import expanded
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Sequence[Any]] = {
     "Decide": [council.run, panel.panel],
     "Review": [refutation.refute, refutation.gate, revision.revise],
+    "Many decisions": [batch.batch, batch.batches, batch.cancel],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
@@ -59,5 +60,5 @@ def main(arguments: list[str] | None = None) -> None:
     except CouncilError as error:
         from ..reports.document import visible
 
-        print(f"Error: {visible(str(error))}", file=sys.stderr)
+        print(visible(str(error) if isinstance(error, InterruptedRunError) else f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -1,18 +1,23 @@
-"""Each seat's progress on standard error: a live table on a terminal, else a line an event."""
+"""Progress on standard error: live on a terminal, and plain lines elsewhere."""
 
 import logging
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import structlog
 from rich.console import Console
 from rich.live import Live
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
 from rich.table import Table
 
+from ..batch.result import Progress
 from ..engine.events import LOGGER, Event, Listener
+from ..reports.common import money
 from ..reports.document import Span, Tone, brief, visible
 from ..reports.terminal import styled
 from .options import Watching
@@ -29,6 +34,7 @@ _STATES: dict[str, tuple[str, Tone]] = {
 }
 _ENDS = ("seat.answered", "seat.lost", "seat.stopped")
 _MOST_ROWS = 16
+_SECONDS_A_LINE = 10
 
 
 @dataclass
@@ -86,6 +92,36 @@ def progress(watching: Watching) -> Iterator[Listener | None]:
             yield board.hear
     else:
         yield _Board(lines=True).hear
+
+
+@contextmanager
+def batch_progress(watching: Watching) -> Iterator[Callable[[Progress], None] | None]:
+    console = Console(stderr=True)
+    if watching.log_json or watching.quiet:
+        with progress(watching):
+            yield None
+        return
+    began, first, printed = time.monotonic(), None, ("", 0.0)
+    bar = Bar(BarColumn(), TextColumn("{task.description}", markup=False), console=console, transient=True)
+    task = bar.add_task("Checking the input", total=None)
+
+    def show(now: Progress) -> None:
+        nonlocal began, first, printed
+        if first is None:
+            began, first = time.monotonic(), now.done
+        rate = (now.done - first) / max(time.monotonic() - began, 1e-3)
+        left = (
+            f"{rate * 60:,.0f} a minute, {timedelta(seconds=round((now.total - now.done) / rate))} left" if rate else ""
+        )
+        words = ", ".join(filter(None, [f"{now.done:,} of {now.total:,}", money(now.cost_usd), left, now.note]))
+        if console.is_terminal:
+            bar.update(task, completed=now.done, total=now.total, description=words)
+        elif now.note != printed[0] or time.monotonic() - printed[1] > _SECONDS_A_LINE:
+            printed = now.note, time.monotonic()
+            print(f"{now.batch_id}: {words}", file=sys.stderr)
+
+    with bar if console.is_terminal else nullcontext():
+        yield show
 
 
 @contextmanager

@@ -5,13 +5,12 @@ import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from datetime import date
 from typing import Any, NoReturn, TypeVar
 
 import anyio
 import typer
-from pydantic import BaseModel
 from rich.console import Console
 
 from ..api.running import DryRun, Options
@@ -19,7 +18,7 @@ from ..api.stored import load_run, store_of
 from ..decisions import Packet
 from ..engine.events import Event
 from ..engine.results import Result
-from ..errors import CouncilError, StoreError
+from ..errors import CouncilError, InterruptedRunError, StoreError
 from ..reports import formats, listings
 from ..reports.document import Block, visible
 from .options import Limits, Output, Watching, Where
@@ -27,7 +26,6 @@ from .progress import progress
 
 T = TypeVar("T")
 
-INTERRUPTED = 130
 _EXIT_CODES = {"complete": 0, "degraded": 0, "failed": 3, "declined": 4, "awaiting_consent": 4}
 
 
@@ -44,49 +42,47 @@ def resume_command(run_id: str, where: Where) -> str:
     return shlex.join(["council", "resume", run_id, *(["--store", store] if store and store != store_of({}) else [])])
 
 
-@dataclass
-class _Outcome:
-    run_id: str | None = None
-    result: Any = None
-    error: Exception | None = None
-
-
 def drive(work: Callable[[Options], Awaitable[T]], limits: Limits, watching: Watching) -> T:
-    """Do work that calls models. Ctrl-C and SIGTERM end it in good order."""
-    outcome = _Outcome()
+    """Do one run's work, with each seat's progress shown."""
+    runs: set[str] = set()
 
-    async def watched(options: Options) -> None:
-        async with anyio.create_task_group() as group:
-            if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-                await group.start(_cancel_on_signal, group.cancel_scope)
-            try:
-                outcome.result = await work(options)
-            except Exception as error:  # raised below, outside an exception group
-                outcome.error = error
-            group.cancel_scope.cancel()
+    def go_on() -> str:
+        return "".join(f"Go on with: {resume_command(run_id, limits)}" for run_id in runs)
 
     with progress(watching) as show:
 
         def hear(event: Event) -> None:
-            outcome.run_id = event.run
+            runs.add(event.run)
             if show:
                 show(event)
 
-        try:
-            anyio.run(watched, limits.options() | Options(on_event=hear))
-        except KeyboardInterrupt:
-            outcome.result = None
+        return interruptibly(lambda: work(limits.options() | Options(on_event=hear)), go_on)
 
-    go_on = f" Go on with: {resume_command(outcome.run_id, limits)}" if outcome.run_id else ""
-    if isinstance(outcome.error, StoreError):
-        raise CouncilError(f"{outcome.error}{go_on}")
-    if outcome.error:
-        raise outcome.error
-    if outcome.result is None:
-        print(f"Interrupted. Every reply received is kept.{go_on}" if go_on else "Interrupted.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED)
-    result: T = outcome.result
-    return result
+
+def interruptibly(work: Callable[[], Awaitable[T]], go_on: Callable[[], str]) -> T:
+    """Do work that calls models. Ctrl-C and SIGTERM end it in good order, and `go_on` says how to resume."""
+    results: list[T] = []
+    errors: list[Exception] = []
+
+    async def watched() -> None:
+        async with anyio.create_task_group() as group:
+            if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+                await group.start(_cancel_on_signal, group.cancel_scope)
+            try:
+                results.append(await work())
+            except Exception as error:  # raised below, outside an exception group
+                errors.append(error)
+            group.cancel_scope.cancel()
+
+    with suppress(KeyboardInterrupt):
+        anyio.run(watched)
+    if errors:
+        raise CouncilError(f"{errors[0]} {go_on()}".strip()) if isinstance(errors[0], StoreError) else errors[0]
+    if not results:
+        raise InterruptedRunError(
+            f"Interrupted. Every reply received is kept. {go_on()}" if go_on() else "Interrupted."
+        )
+    return results[0]
 
 
 async def _cancel_on_signal(scope: anyio.CancelScope, *, task_status: Any) -> None:
@@ -96,7 +92,7 @@ async def _cancel_on_signal(scope: anyio.CancelScope, *, task_status: Any) -> No
         scope.cancel()
 
 
-def show(value: BaseModel, blocks: Iterable[Block], format: str) -> None:
+def show(value: object, blocks: Iterable[Block], format: str) -> None:
     sys.stdout.write(formats.write(value, blocks, format, Console()))
 
 

@@ -78,6 +78,12 @@ class Adapters:
             text = _without(key, text, f"[${variable}]")
         return text.encode(errors="replace").decode()
 
+    def refuse_keys(self, text: str, where: str = "The input or the config") -> None:
+        if held := [variable for variable, key in self.secrets.items() if key in text]:
+            raise InputError(
+                f"{where} holds the key in ${held[0]}, which would be stored and sent to every model. Take it out."
+            )
+
     async def aclose(self) -> None:
         with anyio.move_on_after(5, shield=True):
             for adapter in self._built.values():

@@ -40,6 +40,13 @@ def shuffled(items: Sequence[T], *seed: str) -> list[T]:
     return [items[i] for i in sorted(range(len(items)), key=lambda i: sha256(*seed, str(i)))]
 
 
+def turned(items: Sequence[T], reader: int) -> list[T]:
+    """Each reader starts with another item. Once all have led, the rest are read backwards."""
+    lap, first = divmod(reader, len(items))
+    rest = [*items[first + 1 :], *items[:first]]
+    return [items[first], *(reversed(rest) if lap % 2 else rest)]
+
+
 def lettered(items: Sequence[T], noun: str, seed: str) -> dict[str, T]:
     """The items shuffled, under labels such as `Response A`."""
     return {f"{noun} {letters(i)}": item for i, item in enumerate(shuffled(items, seed, noun))}

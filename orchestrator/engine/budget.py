@@ -21,6 +21,9 @@ class Spend:
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(self.usd + other.usd, self.tokens + other.tokens)
 
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(self.usd - other.usd, self.tokens - other.tokens)
+
     def within(self, caps: Config) -> bool:
         money = caps.max_cost is None or round(self.usd, 9) <= caps.max_cost
         return money and (caps.max_tokens is None or self.tokens <= caps.max_tokens)
@@ -53,33 +56,40 @@ def require_prices(setup: Setup) -> None:
 
 class Budget:
     def __init__(self, caps: Config) -> None:
-        self._caps = caps
+        self.caps = caps
         self.spent = Spend()
-        self._held: list[Spend] = []
+        self._held: dict[str, Spend] = {}
+        self._reserved = Spend()
         self._settled = anyio.Event()
 
-    async def reserve(self, worst: Spend) -> None:
+    @property
+    def is_capped(self) -> bool:
+        return self.caps.max_cost is not None or self.caps.max_tokens is not None
+
+    async def reserve(self, call: str, worst: Spend) -> None:
         """Wait while other calls' reservations are in the way."""
-        uncapped = self._caps.max_cost is None and self._caps.max_tokens is None
-        while not uncapped and not sum(self._held, self.spent + worst).within(self._caps):
+        while self.is_capped and not (self.spent + self._reserved + worst).within(self.caps):
             if not self._held:
-                raise BudgetSpentError(self._shortfall(worst))
+                raise BudgetSpentError(self.shortfall(worst))
             await self._settled.wait()
-        self._held.append(worst)
+        self._held[call] = worst
+        self._reserved += worst
 
-    def settle(self, worst: Spend, charged: Spend) -> None:
-        self._held.remove(worst)
+    async def settle(self, call: str, charged: Spend) -> None:
+        worst = self._held.pop(call)
+        self._reserved = self._reserved - worst if self._held else Spend()
         self.spent += charged
-        self._settled.set()
-        self._settled = anyio.Event()
+        if self.is_capped:
+            self._settled.set()
+            self._settled = anyio.Event()
 
-    def _shortfall(self, worst: Spend) -> str:
-        if self._caps.max_cost is not None and self.spent.usd + worst.usd > self._caps.max_cost:
+    def shortfall(self, worst: Spend) -> str:
+        if self.caps.max_cost is not None and self.spent.usd + worst.usd > self.caps.max_cost:
             return (
-                f"The cap of ${self._caps.max_cost:g} is met: ${self.spent.usd:.4f} is charged, and the next call "
+                f"The cap of ${self.caps.max_cost:g} is met: ${self.spent.usd:.4f} is charged, and the next call "
                 f"could cost ${worst.usd:.4f}. Resume with a higher --max-cost."
             )
         return (
-            f"The cap of {self._caps.max_tokens:,} tokens is met: {self.spent.tokens:,} are charged, and the next "
+            f"The cap of {self.caps.max_tokens:,} tokens is met: {self.spent.tokens:,} are charged, and the next "
             f"call could take {worst.tokens:,}. Resume with a higher --max-tokens."
         )

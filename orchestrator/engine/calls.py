@@ -1,50 +1,24 @@
 """One turn on the wire: paced, reserved, journalled, and retried."""
 
 import random
-import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, nullcontext
-from dataclasses import asdict, dataclass
-from itertools import count
-from typing import Any
 
 import anyio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from ..errors import InputError
 from ..settings import Config
-from ..store import Journal, Key
 from . import faults, tokens
 from .adapters import Adapters
-from .budget import Budget, BudgetSpentError, Spend, worst_case
-from .events import Events
+from .attempts import Attempt, Turn
+from .budget import Budget, BudgetSpentError
+from .commons import Commons
 from .faults import Trouble
 from .models import Model
 from .pacing import Pacer
-from .provider import MAX_REPLY_BYTES, ProviderError, Reply, Request, Tokens
+from .provider import MAX_REPLY_BYTES, ProviderError, Reply, Tokens
 from .replies import is_blank
-from .requests import prompt_parts
 
 LONGEST_BACKOFF = 30
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """A request, and its place in a run's journal."""
-
-    key: Key
-    model: Model
-    request: Request
-    packet_digest: str | None
-    journal: Journal
-    events: Events
-
-    def at(self, kind: Any, attempt: int) -> Key:
-        return self.key._replace(kind=kind, attempt=attempt)
-
-    def emit(self, name: str, attempt: int, detail: str = "") -> None:
-        place = {"round": self.key.round, "seat": self.key.seat, "model": self.model.name}
-        self.events.emit(name, **place, attempt=attempt, detail=detail)
 
 
 class _FailedError(Exception):
@@ -56,18 +30,16 @@ class _FailedError(Exception):
 
 
 class Caller:
-    """What calls share, within a run or across a batch: adapters, pacing, the budget and bans."""
+    """Makes the calls of one setup, and keeps its bans."""
 
-    def __init__(self, config: Config, adapters: Adapters) -> None:
-        self.budget = Budget(config)
+    def __init__(self, config: Config, adapters: Adapters, commons: Commons | None = None) -> None:
+        self.commons = commons or Commons(Budget(config))
+        self.bans: dict[str, Trouble] = {}
         self._retry = config.retry
         self._adapters = adapters
-        self._parallel = anyio.Semaphore(config.max_parallel) if config.max_parallel else nullcontext()
-        self._pacers: dict[str, Pacer] = {}
-        self._bans: dict[str, Trouble] = {}
 
     def ban_on(self, model: Model) -> Trouble | None:
-        return self._bans.get(model.provider) or self._bans.get(model.name)
+        return self.bans.get(model.provider) or self.bans.get(model.name)
 
     async def call(self, turn: Turn) -> Trouble | None:
         """Try until a reply is in the journal, or say why there is none."""
@@ -83,7 +55,7 @@ class Caller:
             return counted < self._retry.attempts and timeouts < 2
 
         def wait(_state: RetryCallState) -> float:
-            doublings = min(len(failures) - 1, 16)
+            doublings = min(sum(not failure.crowded for failure in failures[:-1]), 16)
             backoff = min(self._retry.initial_wait * 2.0**doublings, LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
             return max(backoff, failures[-1].retry_after or 0)
 
@@ -91,51 +63,66 @@ class Caller:
         try:
             trouble: Trouble | None = await retrying(self._attempt, turn)
         except BudgetSpentError as error:
+            self.commons.spent_budget = str(error)
             return Trouble("budget", str(error))
         except _FailedError as error:
             return faults.explain(error.fault, turn.model, str(error))
         return trouble
 
     async def _attempt(self, turn: Turn) -> Trouble | None:
-        model = turn.model
-        if ban := self.ban_on(model):
+        if ban := self.ban_on(turn.model):
             return ban
-        if model.provider not in self._pacers:
-            self._pacers[model.provider] = Pacer(model.via)
-        pacer = self._pacers[model.provider]
-        async with self._parallel, pacer.slot(tokens.likely(turn.request.text)), self._reserved(turn) as call:
-            if ban := self.ban_on(model):  # it came while this call waited
+        commons = self.commons
+        call, pacer = Attempt(turn, spooled=commons.spool is not None), commons.pacer(turn.model)
+        if commons.spool:
+            commons.budget.spent -= call.charged  # a submitted call was counted at its worst, and is reserved below
+            return await self._send(turn, call, pacer)
+        async with commons.parallel, pacer.slot(tokens.likely(turn.request.text)):
+            return await self._send(turn, call, pacer)
+
+    async def _send(self, turn: Turn, call: Attempt, pacer: Pacer) -> Trouble | None:
+        await self.commons.budget.reserve(call.id, call.worst)
+        try:
+            if ban := self.ban_on(turn.model):  # it came while this call waited
                 return ban
             await call.announce()
             try:
-                reply = await self._complete(turn)
+                reply = await self._complete(turn, call)
             except ProviderError as error:
-                failure = self._heed(error, model, pacer)
+                failure = self._heed(error, turn.model, pacer)
                 # What a broken stream had counted so far is only a floor.
                 used = None if error.maybe_billed else error.tokens or Tokens()
                 await call.conclude({"fault": error.fault, "error": str(failure)}, used)
                 raise failure from None
-            pacer.succeeded()
+            counted = reply.tokens
+            pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
             text = self._adapters.redact(reply.text)
             said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail)}
             unusable = _unusable(turn, reply)
             fault = {"fault": unusable.fault, "error": str(unusable)} if unusable else {}
-            await call.conclude(said | fault, reply.tokens)
+            await call.conclude(said | fault, counted)
             if unusable:
                 raise unusable
-        return None
+            return None
+        finally:
+            await self.commons.budget.settle(call.id, call.charged)
 
-    async def _complete(self, turn: Turn) -> Reply:
-        try:
-            with anyio.fail_after(self._retry.timeout):
-                reply = await self._adapters.get(turn.model.provider).complete(turn.request)
-        except TimeoutError:
-            raise ProviderError("timeout", f"no reply within {self._retry.timeout:g} s", maybe_billed=True) from None
-        except ProviderError:
-            raise
-        except Exception as error:  # a fault in one adapter must not cancel the calls of the others
-            billed = not isinstance(error, InputError)
-            raise ProviderError("rejected", f"{type(error).__name__}: {error}", maybe_billed=billed) from error
+    async def _complete(self, turn: Turn, call: Attempt) -> Reply:
+        provider = turn.model.provider
+        if spool := self.commons.spool:
+            reply = await spool.call(call.id, provider, self._adapters.get(provider), turn.request)
+        else:
+            try:
+                with anyio.fail_after(self._retry.timeout):
+                    reply = await self._adapters.get(provider).complete(turn.request)
+            except TimeoutError:
+                message = f"no reply within {self._retry.timeout:g} s"
+                raise ProviderError("timeout", message, maybe_billed=True) from None
+            except ProviderError:
+                raise
+            except Exception as error:  # a fault in one adapter must not cancel the calls of the others
+                billed = not isinstance(error, InputError)
+                raise ProviderError("rejected", f"{type(error).__name__}: {error}", maybe_billed=billed) from error
         if len(reply.text.encode(errors="replace")) > MAX_REPLY_BYTES:
             return Reply("", "invalid", reply.tokens, f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
         return reply
@@ -144,58 +131,11 @@ class Caller:
         words = self._adapters.redact(str(error))
         if error.fault in faults.BANS:
             banned = model.provider if error.fault in faults.BANS_PROVIDER else model.name
-            self._bans[banned] = faults.explain(error.fault, model, words)
+            self.bans[banned] = faults.explain(error.fault, model, words)
         if (error.retry_after or 0) > self._retry.max_wait:
             return _FailedError("unavailable", f"{words}; it asks for a wait of {error.retry_after:g} s")
-        crowded = error.fault in ("busy", "rate_limit") and pacer.pushed_back(error)
+        crowded = error.fault in ("busy", "rate_limit") and not self.commons.spool and pacer.pushed_back(error)
         return _FailedError(error.fault, words, retry_after=error.retry_after, crowded=crowded)
-
-    @asynccontextmanager
-    async def _reserved(self, turn: Turn) -> AsyncIterator["_Call"]:
-        call = _Call(turn)
-        await self.budget.reserve(call.worst)
-        try:
-            yield call
-        finally:
-            self.budget.settle(call.worst, call.charged)
-
-
-class _Call:
-    """One attempt's two journal entries, and what it is charged at each moment."""
-
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._attempt = next(n for n in count(1) if turn.at("request", n) not in turn.journal)
-        self._most = worst_case(turn.model, turn.request)
-        self._most_usd = turn.model.cost(self._most)
-        self.worst = Spend(self._most_usd or 0, self._most.input + self._most.output)
-        self.charged = Spend()
-
-    async def announce(self) -> None:
-        turn = self._turn
-        parts, texts = prompt_parts(turn.request)
-        body = {
-            "model": turn.model.name,
-            "role": turn.request.role,
-            "prompt": parts,
-            "packet": turn.packet_digest,
-            "reserved": {"input": self._most.input, "output": self._most.output, "usd": self._most_usd},
-            "at": time.time(),
-        }
-        new = {key: text for key, text in texts.items() if key not in turn.journal}
-        await turn.journal.write(new | {turn.at("request", self._attempt): body})
-        self.charged = self.worst
-        turn.emit("call.sent", self._attempt)
-
-    async def conclude(self, body: Mapping[str, Any], used: Tokens | None) -> None:
-        """With no count of what was `used`, the call stays charged at its worst case."""
-        turn = self._turn
-        cost = None if used is None else turn.model.cost(used) if used != Tokens() else 0.0
-        if used is not None:
-            self.charged = Spend(cost or 0, used.input + used.output)
-        bill = {"tokens": used and asdict(used), "usd": cost, "at": time.time()}
-        await turn.journal.write({turn.at("outcome", self._attempt): {**body, **bill}})
-        turn.emit("call.failed" if "fault" in body else "call.replied", self._attempt, body.get("error", ""))
 
 
 def _unusable(turn: Turn, reply: Reply) -> _FailedError | None:

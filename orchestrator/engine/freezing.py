@@ -17,7 +17,7 @@ class Freezer:
         self._journal = journal
         self._chain = chain(journal)
 
-    async def freeze(self, round: str, lost: Mapping[str, str]) -> None:
+    def freeze(self, round: str, lost: Mapping[str, str]) -> None:
         """Close a round. The entry's hash covers the round's entries, and the freeze or spec before it."""
         body: dict[str, Any] = {
             "index": len(self._chain),
@@ -26,4 +26,4 @@ class Freezer:
             "lost": dict(lost),
         }
         self._chain.append(Key("freeze", round))
-        await self._journal.write({self._chain[-1]: body})
+        self._journal.stage({self._chain[-1]: body})

@@ -1,6 +1,6 @@
 """What an adapter must do: turn one request into one reply, or into a classified error."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -136,3 +136,18 @@ class ListsModels(Protocol):
 class LoadsModels(Protocol):
     async def load(self, model: str) -> None:
         """Get a model ready before a run begins, or raise `ProviderError`."""
+
+
+@runtime_checkable
+class TakesBatches(Protocol):
+    """A provider's batch API. Each method may raise `ProviderError`, and none retries."""
+
+    async def submit(self, tag: str, requests: Mapping[str, Request]) -> str:
+        """Hand in one model's requests by their ids, and return the provider's id for the batch."""
+
+    async def candidates(self, tag: str, size: int, since: float) -> Sequence[str]:
+        """The batches that may have come of a `submit` whose answer was lost."""
+
+    async def has_ended(self, batch: str) -> bool: ...
+
+    def results(self, batch: str) -> AsyncIterator[tuple[str, Reply | ProviderError]]: ...

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ..decisions import Decision, Packet
 from ..values import Value
 
 Status = Literal["complete", "degraded", "failed", "declined", "awaiting_consent"]
@@ -29,6 +30,10 @@ class Usage(Value):
     """Calls that may have been billed, but whose outcome or size is unknown."""
     unsettled_usd: float = 0.0
     """Their worst case. It counts against a cap, on top of the known cost."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in Usage.model_fields}
+        return Usage(**{name: None if None in pair else round(sum(pair), 9) for name, pair in pairs.items()})
 
 
 class SeatRecord(Value):
@@ -64,3 +69,10 @@ class Result(Value):
     def passed(self) -> bool:
         """False where the answer is no: a serious finding stands, or a loop did not converge."""
         return True
+
+
+def reading_notices(decision: Decision, packet: Packet) -> list[Disclosure]:
+    """What the user's files hold that seats do not see."""
+    unread = (f"{item.id} ({item.file}): {item.notice}" for item in packet.evidence if item.notice)
+    withheld = [Disclosure(code="withheld", message=notice) for notice in decision.notices]
+    return withheld + [Disclosure(code="partly_read", message=message) for message in unread]

@@ -73,7 +73,8 @@ class Run:
         )
         sittings = [Sitting(floor, seat) for seat in seats]
         self._open(name, stored, sittings)
-        leaders = self._cache_leaders(sittings) if freeze is None and self._caller else {}
+        is_direct = self._caller and not self._caller.commons.spool
+        leaders = self._cache_leaders(sittings) if freeze is None and is_direct else {}
         await self.together(partial(sitting.sit, leaders.get(sitting.seat.id)) for sitting in sittings)
         if any(sitting.replied for sitting in sittings):
             self._unheard.clear()
@@ -82,7 +83,7 @@ class Run:
         lost = {sitting.seat.id: sitting.troubles[-1][1].message for sitting in unanswered}
         if freeze is None:
             await self._stop_if_short(sittings, need, advice)
-            await self._freezer.freeze(stored, lost)
+            self._freezer.freeze(stored, lost)
         elif lost.keys() != freeze["lost"].keys():
             raise ReplayError(f"round {stored}: the seats that answer are not those that it was frozen with.")
         self._events.emit("round.frozen", round=stored)
@@ -119,7 +120,10 @@ class Run:
             if self._caller is None:
                 raise StoppedError(UNFINISHED.message)
             chosen = choose()
-            await self._journal.write({key: {"value": await chosen if inspect.isawaitable(chosen) else chosen}})
+            if inspect.isawaitable(chosen):
+                await self._journal.write({key: {"value": await chosen}})
+            else:
+                self._journal.stage({key: {"value": chosen}})
         value: T = self.recall(name)
         return value
 
@@ -131,12 +135,13 @@ class Run:
     async def act(self, effect: Callable[[], object]) -> None:
         """Change something outside the run, off the event loop. A resume does it again, and `verify` never does."""
         if self._caller:
+            await self._journal.write({})
             await anyio.to_thread.run_sync(effect)
 
     async def record(self, change: Callable[[Connection], object]) -> None:
         """`act`, for a change to the store's other tables. It is made only under the run's lease."""
         if self._store:
-            await self._store.writer.commit(self._journal.lease, change=change)
+            await self._journal.write({}, change)
 
     def recall(self, name: str) -> Any:
         """A remembered choice, or what a resume granted. None if there is none."""
@@ -144,6 +149,7 @@ class Run:
 
     async def others(self, name: str) -> dict[str, Any]:
         """What recent runs of this protocol remembered, by run id. Ask only from inside `remember`."""
+        await self._journal.write({})
         notes = await self._store.notes(name, self._spec.protocol) if self._store else {}
         return {run_id: value for run_id, value in notes.items() if run_id != self.id}
 

@@ -1,19 +1,21 @@
 """Starting, resuming and closing runs."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 import anyio
 
 from ..errors import InputError, StoreError
-from ..store import Entry, Journal, Key, RunSpec, Store, StoredRun
+from ..store import Entry, Journal, Key, RunSpec, Store
 from ..values import canon, sha256
 from . import accounts
 from .adapters import Adapters
 from .budget import require_prices
 from .calls import Caller
+from .commons import Commons
 from .estimates import Estimate, estimate
 from .events import Events, Listener
 from .protocol import Brief, Protocol
@@ -24,6 +26,7 @@ from .setup import Setup
 from .table import Table
 
 AMENDMENT = "amendment"
+ENDED = ("complete", "degraded", "declined")
 
 
 def new_run_id() -> str:
@@ -36,8 +39,12 @@ def rotation_key(protocol: str, pool: Sequence[str]) -> str:
 
 def stored_setup(stored: Mapping[str, Any], entries: Iterable[Entry]) -> Setup:
     """A run's setup as its latest resume left it."""
+    return Setup.restore(stored, _amendment(entries))
+
+
+def _amendment(entries: Iterable[Entry]) -> Mapping[str, Any] | None:
     amendments = sorted((e for e in entries if e.key[:2] == ("note", AMENDMENT)), key=lambda entry: entry.key)
-    return Setup.restore(stored, amendments[-1].body if amendments else None)
+    return amendments[-1].body if amendments else None
 
 
 def preview(protocol: Protocol[Brief, Res], brief: Brief, table: Table) -> Estimate:
@@ -47,11 +54,20 @@ def preview(protocol: Protocol[Brief, Res], brief: Brief, table: Table) -> Estim
 class Runner:
     """Runs under one setup. They share its adapters, pacing, budget and bans."""
 
-    def __init__(self, setup: Setup, store: Store, adapters: Adapters, listener: Listener | None = None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        store: Store,
+        adapters: Adapters,
+        listener: Listener | None = None,
+        commons: Commons | None = None,
+    ) -> None:
+        """Given `commons`, the caller has counted what was spent before."""
+        self._owns_budget = commons is None
         require_prices(setup)
         self.setup = setup
         self.store = store
-        self.caller = Caller(setup.config, adapters)
+        self.caller = Caller(setup.config, adapters, commons)
         self._adapters = adapters
         self._listener = listener
 
@@ -64,6 +80,29 @@ class Runner:
             except ProviderError as error:
                 raise InputError(f"{model.name} cannot be used: {str(error).rstrip('.')}.") from None
 
+    def spec(
+        self,
+        run_id: str,
+        protocol: Protocol[Any, Any],
+        brief: Mapping[str, Any],
+        *,
+        decision_id: str | None,
+        seed: str,
+        rotation: int,
+        notices: Iterable[Mapping[str, Any]],
+    ) -> RunSpec:
+        return RunSpec(
+            run_id=run_id,
+            protocol=protocol.name,
+            rules=protocol.rules,
+            decision_id=decision_id,
+            brief=dict(brief),
+            seed=seed,
+            rotation=rotation,
+            setup=self.setup.digest,
+            notices=(*map(dict, notices), *self._scripted),
+        )
+
     async def start(
         self,
         protocol: Protocol[Brief, Res],
@@ -74,34 +113,39 @@ class Runner:
         seed: str | None = None,
         rotation: int | None = None,
         notices: Sequence[Disclosure] = (),
+        run_id: str | None = None,
     ) -> Res:
-        spec = RunSpec(
-            run_id=new_run_id(),
-            protocol=protocol.name,
-            rules=protocol.rules,
+        spec = self.spec(
+            run_id or new_run_id(),
+            protocol,
+            brief.model_dump(mode="json", exclude_defaults=True),
             decision_id=decision_id,
-            brief=brief.model_dump(mode="json", exclude_defaults=True),
             seed=secrets.token_hex(16) if seed is None else seed,
             rotation=rotation or 0,
-            setup=self.setup.digest,
-            notices=tuple(notice.model_dump() for notice in (*notices, *self._scripted())),
+            notices=(notice.model_dump() for notice in notices),
         )
-        self._refuse_keys(spec)
+        self._adapters.refuse_keys(canon(spec.brief) + self.setup.body)
         pool = rotation_key(protocol.name, self.setup.config.pool) if rotation is None else None
         spec, journal = await self.store.create(spec, title=title, setup=self.setup.body, pool=pool)
-        return await self._drive(protocol, brief, spec, journal, {})
+        return await self._drive(protocol, brief, spec, journal, self.setup)
 
-    async def resume(self, protocol: Protocol[Brief, Res], stored: StoredRun, grants: Mapping[str, Any]) -> Res:
-        """Run the flow again. `grants` are for it to `recall`."""
-        journal = await self.store.claim(stored.spec.run_id)
-        notes: dict[Key, Mapping[str, Any]] = {Key("note", name): {"value": value} for name, value in grants.items()}
-        notes = {key: body for key, body in notes.items() if key not in journal}
-        if self.setup.settings != stored_setup(stored.setup, journal).settings:
-            notes[Key("note", AMENDMENT, attempt=len(journal.of_kind("note")) + 1)] = self.setup.settings
-        self.caller.budget.spent += accounts.charged(journal, self.setup)
-        return await self._drive(
-            protocol, protocol.brief.model_validate(stored.spec.brief), stored.spec, journal, notes
-        )
+    async def resume(
+        self, protocol: Protocol[Brief, Res], run_id: str, grants: Mapping[str, Any], *, unless: Collection[str] = ENDED
+    ) -> Res | None:
+        """Run the flow of a stored run, `unless` it has one of these statuses. `grants` are for it to `recall`."""
+        if not (claimed := await self.store.claim(run_id, unless=unless)):
+            return None
+        spec, journal = claimed
+        setup, latest = self.setup, _amendment(journal)
+        if latest and set(latest["spares"]) - set(setup.models):  # an earlier resume seated them
+            setup = Setup(setup.config, setup.prompts, tuple(dict.fromkeys([*latest["spares"], *setup.spares])))
+        if latest != setup.settings if latest else spec.setup != setup.digest:
+            journal.stage({Key("note", AMENDMENT, attempt=len(journal.of_kind("note")) + 1): setup.settings})
+        granted = {Key("note", name): {"value": value} for name, value in grants.items()}
+        journal.stage({key: body for key, body in granted.items() if key not in journal})
+        if self._owns_budget:
+            self.caller.commons.budget.spent += accounts.charged(journal, setup)
+        return await self._drive(protocol, protocol.brief.model_validate(spec.brief), spec, journal, setup)
 
     async def _drive(
         self,
@@ -109,15 +153,13 @@ class Runner:
         brief: Brief,
         spec: RunSpec,
         journal: Journal,
-        notes: Mapping[Key, Mapping[str, Any]],
+        setup: Setup,
     ) -> Res:
         events = Events(spec.run_id, self._listener)
-        table = Table(self.setup, seed=spec.seed, rotation=spec.rotation)
+        table = Table(setup, seed=spec.seed, rotation=spec.rotation)
         run = Run(spec, table, journal, events, self.caller, self.store)
         events.emit("run.started", detail=protocol.name)
         try:
-            if notes:
-                await journal.write(notes)
             try:
                 result = run.stamp(await protocol.flow(run, brief))
             except StoppedError as stop:
@@ -138,20 +180,9 @@ class Runner:
             except StoreError:
                 return  # the error on its way up is the one to tell, and a dead owner's lease is free anyway
 
-    def _scripted(self) -> list[Disclosure]:
+    @cached_property
+    def _scripted(self) -> list[dict[str, Any]]:
         adapters = {name: self._adapters.get(model.provider) for name, model in self.setup.models.items()}
         names = ", ".join(name for name, adapter in adapters.items() if getattr(adapter, "scripted", False))
-        return (
-            [Disclosure(code="scripted", message=f"No model wrote the replies of {names}: they are scripted.")]
-            if names
-            else []
-        )
-
-    def _refuse_keys(self, spec: RunSpec) -> None:
-        if self._adapters.secrets:
-            text = canon(spec.brief) + self.setup.body
-            if held := [variable for variable, key in self._adapters.secrets.items() if key in text]:
-                raise InputError(
-                    f"The input or the config holds the key in ${held[0]}, which would be stored and sent to "
-                    "every model. Take it out."
-                )
+        notice = Disclosure(code="scripted", message=f"No model wrote the replies of {names}: they are scripted.")
+        return [notice.model_dump()] if names else []

@@ -27,7 +27,7 @@ class Setup:
         latest = amendment or stored
         return cls(Config.model_validate(latest["config"]), Prompts(stored["prompts"]), tuple(latest["spares"]))
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         config = self.config.model_dump(mode="json", exclude_unset=True, exclude={"store", "prompts"})
         return {"config": config, "spares": list(self.spares)}
@@ -39,6 +39,16 @@ class Setup:
     @cached_property
     def digest(self) -> str:
         return sha256(self.body)
+
+    @cached_property
+    def voice(self) -> str:
+        """A digest of what shapes the models' tasks and answers. Limits, prices and addresses are no part of it."""
+        config = self.config.model_dump(mode="json", include={"pool", "chair", "lenses", "members", "reviewers"})
+        models = {
+            name: [model.family, model.small, model.effort, model.max_output_tokens, model.via.extra_body]
+            for name, model in self.models.items()
+        }
+        return sha256(canon([config, models, self.prompts.sources]))
 
     def amended(self, wanted: Config) -> "Setup":
         changes = {key: getattr(wanted, key) for key in _AMENDABLE if key in wanted.model_fields_set}

@@ -15,7 +15,8 @@ from ..errors import ReplayError
 from ..store import Journal, Key
 from ..values import canon, sha256
 from . import faults
-from .calls import Caller, Turn
+from .attempts import Turn
+from .calls import Caller
 from .events import Events
 from .faults import Trouble
 from .provider import Request

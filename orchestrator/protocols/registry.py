@@ -6,11 +6,12 @@ from ..engine.protocol import Protocol
 from ..errors import InputError
 from .council.flow import COUNCIL
 from .panel.flow import PANEL
+from .poll.flow import POLL
 from .refutation.flow import REFUTATION
 from .revision.flow import REVISION
 
 PROTOCOLS: dict[str, Protocol[Any, Any]] = {
-    protocol.name: protocol for protocol in (COUNCIL, PANEL, REFUTATION, REVISION)
+    protocol.name: protocol for protocol in (COUNCIL, PANEL, POLL, REFUTATION, REVISION)
 }
 
 

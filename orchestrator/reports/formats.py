@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from typing import Any
 
-from pydantic import BaseModel
 from rich.console import Console
 
 from ..decisions import Packet
@@ -13,7 +12,7 @@ from ..engine.results import Result
 from ..errors import InputError
 from ..protocols.refutation.result import RefutationResult
 from ..protocols.revision.result import RevisionResult
-from . import common, council, panel, refutation, revision
+from . import common, council, panel, poll, refutation, revision
 from .adr import Record, to_adr
 from .document import CONTROLS, Block, Code, Heading
 from .markdown import to_markdown
@@ -23,6 +22,7 @@ from .terminal import to_terminal
 _REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {
     "council": council.report,
     "panel": panel.report,
+    "poll": poll.report,
     "refutation": refutation.report,
     "revision": revision.report,
 }
@@ -35,7 +35,7 @@ def to_json(data: object) -> str:
     return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
 
 
-def write(value: BaseModel, blocks: Iterable[Block], format: str, console: Console | None = None) -> str:
+def write(value: object, blocks: Iterable[Block], format: str, console: Console | None = None) -> str:
     """The formats that every report has."""
     if format == "json":
         return to_json(value)

@@ -1,9 +1,11 @@
 """A run's journal: entries that are appended, hashed, and never changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection
 
 from ..errors import ReplayError, StoreError
 from ..values import canon, sha256
@@ -54,6 +56,7 @@ class Journal:
         self._by_round: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._add(entry)
+        self._staged: list[tuple[Any, ...]] = []
         self._failure: StoreError | None = None
 
     def __iter__(self) -> Iterator[Entry]:
@@ -76,19 +79,30 @@ class Journal:
     def digest_of(self, key: Key) -> str:
         return self._entries[key].digest
 
-    async def write(self, bodies: Mapping[Key, Mapping[str, Any]]) -> None:
-        """Store the entries together, and return once they are durable."""
-        if self.lease is None or self._writer is None:
-            raise ReplayError(f"The journal lacks {next(iter(bodies))}.")
-        if self._failure:
-            raise self._failure  # a later entry may lean on one that was not stored
-        rows = []
+    def stage(self, bodies: Mapping[Key, Mapping[str, Any]]) -> None:
+        """Add entries that are stored with the next write. Nothing takes effect outside a run without one."""
+        if self.lease is None:
+            raise ReplayError(f"The journal lacks {next(iter(bodies), 'an entry')}.")
         for key, body in bodies.items():
             text = canon(body)
             self._add(entry := Entry(key, body, sha256(str(key), text)))
-            rows.append({"run_id": self.lease.run_id, **key._asdict(), "body": text, "digest": entry.digest})
+            self._staged.append((self.lease.run_id, *key, text, entry.digest))
+
+    async def write(
+        self,
+        bodies: Mapping[Key, Mapping[str, Any]],
+        change: Callable[[Connection], object] | None = None,
+        *,
+        closing: bool = False,
+    ) -> None:
+        """Store the entries and make the change together, and return once they are durable."""
+        if self._failure and not closing:
+            raise self._failure  # a later entry may lean on one that was not stored
+        self.stage(bodies)
+        rows, self._staged = [] if self._failure else self._staged, []
         try:
-            await self._writer.commit(self.lease, rows)
+            if self._writer and (rows or change):
+                await self._writer.commit(self.lease, rows, change)
         except StoreError as error:
             self._failure = error
             raise

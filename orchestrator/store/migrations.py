@@ -31,6 +31,19 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             implementation_id TEXT NOT NULL, position INTEGER NOT NULL, body TEXT NOT NULL,
             PRIMARY KEY (implementation_id, position))""",
     ),
+    (
+        "ALTER TABLE runs ADD COLUMN seconds DOUBLE PRECISION",
+        """CREATE TABLE batches (
+            id TEXT PRIMARY KEY, title TEXT NOT NULL, protocol TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL,
+            status TEXT NOT NULL, cause TEXT, owner TEXT, terms TEXT NOT NULL)""",
+        """CREATE TABLE batch_items (
+            batch_id TEXT NOT NULL, position INTEGER NOT NULL, run_id TEXT NOT NULL, panel TEXT NOT NULL,
+            sample INTEGER NOT NULL, scoring TEXT NOT NULL, PRIMARY KEY (batch_id, position))""",
+        "CREATE INDEX ix_batch_items_run_id ON batch_items (run_id)",
+        """CREATE TABLE submissions (
+            id TEXT PRIMARY KEY, remote_id TEXT, created_at DOUBLE PRECISION NOT NULL, size INTEGER NOT NULL)""",
+        "CREATE TABLE submitted (call TEXT PRIMARY KEY, submission TEXT NOT NULL)",
+    ),
 )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,9 +16,11 @@ from ..values import Value, canon, digest, sha256
 from . import ledger, owners
 from .database import Database
 from .journal import Entry, Journal, Key
-from .tables import journal, rotations, runs, setups
+from .tables import batch_items, journal, rotations, runs, setups
 from .writer import Lease, Writer
 
+QUEUED = "queued"
+"""The status of a batch's run that has not begun."""
 RECENT_RUNS = 200
 RECENT_SECONDS = 30 * 24 * 3600
 
@@ -26,8 +28,13 @@ _NEXT_ROTATION = text(
     "INSERT INTO rotations VALUES (:pool, 1) "
     "ON CONFLICT (pool) DO UPDATE SET runs = rotations.runs + 1 RETURNING runs - 1"
 )
-_KEEP_SETUP = text("INSERT INTO setups VALUES (:digest, :body) ON CONFLICT (digest) DO NOTHING")
+KEEP_SETUP = text("INSERT INTO setups VALUES (:digest, :body) ON CONFLICT (digest) DO NOTHING")
 _UPDATE_RUN = update(runs).where(runs.c.id == bindparam("run_id"))
+_LOCK_RUN = (
+    select(runs.c.owner, runs.c.epoch, runs.c.setup, runs.c.status, runs.c.spec)
+    .where(runs.c.id == bindparam("run_id"))
+    .with_for_update()
+)
 _INFO = [runs.c[name] for name in ("id", "protocol", "decision_id", "title", "created_at")]
 _INFO += [runs.c[name] for name in ("status", "answer", "cost_usd", "owner")]
 
@@ -84,7 +91,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.writer = Writer(database)
-        self._owner = owners.this_process()
+        self.owner = owners.this_process()
 
     @classmethod
     @asynccontextmanager
@@ -101,41 +108,46 @@ class Store:
         def change(connection: Connection) -> RunSpec:
             turn = connection.scalar(_NEXT_ROTATION, {"pool": pool}) if pool else spec.rotation
             allotted = spec.model_copy(update={"rotation": turn})
-            connection.execute(_KEEP_SETUP, {"digest": spec.setup, "body": setup})
-            row = {
-                "id": spec.run_id,
-                "protocol": spec.protocol,
-                "decision_id": spec.decision_id,
-                "title": _line(title),
-                "created_at": time.time(),
-                "spec": canon(dict(allotted)),
-                "setup": spec.setup,
-                "status": "running",
-                "owner": self._owner,
-                "epoch": 1,
-            }
-            connection.execute(insert(runs), row)
+            connection.execute(KEEP_SETUP, {"digest": spec.setup, "body": setup})
+            taken = {"status": "running", "owner": self.owner, "epoch": 1}
+            connection.execute(insert(runs), queued_row(allotted, title) | taken)
             return allotted
 
         allotted: RunSpec = await self.writer.commit(None, change=change)
         return allotted, Journal(lease=Lease(spec.run_id, 1), writer=self.writer)
+
+    def is_alive(self, connection: Connection, owner: str | None) -> bool:
+        return owner is not None and owners.is_alive(owner)
+
+    async def entries(self, run_id: str) -> Journal:
+        return Journal(await self.database.read(lambda connection: _entries(connection, run_id)))
 
     async def next_rotation(self, pool: str) -> int:
         """What a new run of the pool would be allotted now."""
         query = select(rotations.c.runs).where(rotations.c.pool == pool)
         return await self.database.read(lambda connection: connection.scalar(query) or 0)
 
-    async def claim(self, run_id: str) -> Journal:
-        """Take a run over. Its last owner's writes are refused from now on."""
+    async def claim(self, run_id: str, *, unless: Collection[str] = ()) -> tuple[RunSpec, Journal] | None:
+        """Take a run over, `unless` it has one of these statuses. Its last owner's writes are refused from now on."""
 
-        def change(connection: Connection) -> Journal:
-            lease = Lease(run_id, self._idle(connection, run_id).epoch + 1)
+        def change(connection: Connection) -> tuple[RunSpec, Journal] | InputError | None:
+            try:
+                row = self._idle(connection, run_id)
+            except InputError as error:
+                return error  # raised here, it would undo the other writes of its group
+            if row.status in unless:
+                return None
+            lease = Lease(run_id, row.epoch + 1)
             cleared = dict.fromkeys(["result", "seal", "answer"])
-            taken = {"status": "running", "owner": self._owner, "epoch": lease.epoch}
+            taken = {"status": "running", "owner": self.owner, "epoch": lease.epoch}
             connection.execute(_UPDATE_RUN, {"run_id": run_id, **cleared, **taken})
-            return Journal(_entries(connection, run_id), lease=lease, writer=self.writer)
+            entries = _entries(connection, run_id) if row.epoch else ()
+            return _spec(row.spec, run_id), Journal(entries, lease=lease, writer=self.writer)
 
-        return await self.database.write(change)
+        claimed: tuple[RunSpec, Journal] | InputError | None = await self.writer.commit(None, change=change)
+        if isinstance(claimed, InputError):
+            raise claimed
+        return claimed
 
     async def close(self, spec: RunSpec, held: Journal, result: Mapping[str, Any] | None, answer: str = "") -> None:
         """Store the result, or none if the run was interrupted, and give up the lease."""
@@ -143,12 +155,13 @@ class Store:
         if result is not None:
             values |= {
                 "status": result["status"],
-                "answer": _line(answer) or None,
+                "answer": one_line(answer) or None,
                 "cost_usd": result["usage"]["cost_usd"],
                 "result": json.dumps(result, ensure_ascii=False, separators=(",", ":")),
                 "seal": seal(spec, held, result),
+                "seconds": _seconds(held),
             }
-        await self.writer.commit(held.lease, change=lambda connection: connection.execute(_UPDATE_RUN, values))
+        await held.write({}, lambda connection: connection.execute(_UPDATE_RUN, values), closing=True)
 
     async def load(self, name: str) -> StoredRun:
         """A run by its id, by a start of its id that no other shares, or as `last`."""
@@ -157,13 +170,9 @@ class Store:
             run_id = self._find(connection, name)
             row = connection.execute(select(runs).where(runs.c.id == run_id)).one()
             setup = connection.scalar(select(setups.c.body).where(setups.c.digest == row.setup))
-            try:
-                spec = RunSpec.model_validate(_parsed(row.spec, f"the spec of run {run_id}"))
-            except ValueError:
-                raise StoreError(f"the spec of run {run_id} is damaged") from None
             return StoredRun(
                 info=_info(row),
-                spec=spec,
+                spec=_spec(row.spec, run_id),
                 setup=_parsed(setup, f"the config of run {run_id}"),
                 entries=_entries(connection, run_id),
                 result=row.result and _parsed(row.result, f"the result of run {run_id}"),
@@ -173,13 +182,14 @@ class Store:
         return await self.database.read(query)
 
     async def recent(self, limit: int | None = None) -> list[RunInfo]:
-        query = select(*_INFO).order_by(runs.c.created_at.desc()).limit(limit)
+        query = select(*_INFO).where(runs.c.status != QUEUED).order_by(runs.c.created_at.desc()).limit(limit)
         return await self.database.read(lambda connection: [_info(row) for row in connection.execute(query)])
 
     async def notes(self, name: str, protocol: str) -> dict[str, Any]:
         """What the protocol's recent runs remembered under a name, by run id, newest first."""
         latest = (
             select(runs.c.id, runs.c.created_at)
+            .where(runs.c.status != QUEUED)
             .where(runs.c.protocol == protocol, runs.c.created_at > time.time() - RECENT_SECONDS)
             .order_by(runs.c.created_at.desc())
             .limit(RECENT_RUNS)
@@ -199,6 +209,7 @@ class Store:
             run_id = self._find(connection, name)
             setup = self._idle(connection, run_id).setup
             connection.execute(delete(journal).where(journal.c.run_id == run_id))
+            connection.execute(delete(batch_items).where(batch_items.c.run_id == run_id))
             ledger.erase(connection, run_id)
             connection.execute(delete(runs).where(runs.c.id == run_id))
             connection.execute(delete(setups).where(setups.c.digest == setup, ~exists().where(runs.c.setup == setup)))
@@ -209,9 +220,10 @@ class Store:
         return deleted
 
     def _find(self, connection: Connection, name: str) -> str:
-        query = select(runs.c.id).order_by(runs.c.created_at.desc()).limit(1 if name == "last" else 4)
-        if name != "last":
-            query = query.where(runs.c.id >= name, runs.c.id < name + "zz")
+        if name.isprintable() and connection.scalar(select(runs.c.id).where(runs.c.id == name)):
+            return name
+        fits = runs.c.status != QUEUED if name == "last" else runs.c.id.startswith(one_line(name), autoescape=True)
+        query = select(runs.c.id).where(fits).order_by(runs.c.created_at.desc()).limit(1 if name == "last" else 4)
         found = [run_id for run_id in connection.scalars(query) if name == "last" or run_id.startswith(name)]
         if not found or not name:
             raise InputError(f"There is no run {name!r} in {self.database.name}. `council runs` lists them.")
@@ -220,8 +232,7 @@ class Store:
         return str(found[0])
 
     def _idle(self, connection: Connection, run_id: str) -> Any:
-        query = select(runs.c.owner, runs.c.epoch, runs.c.setup).where(runs.c.id == run_id).with_for_update()
-        row = connection.execute(query).one_or_none()
+        row = connection.execute(_LOCK_RUN, {"run_id": run_id}).one_or_none()
         if row is None:
             raise InputError(f"Run {run_id} has been deleted.")
         if row.owner and owners.is_alive(row.owner):
@@ -229,7 +240,38 @@ class Store:
         return row
 
 
-def _line(words: str) -> str:
+def queued_row(spec: RunSpec, title: str) -> dict[str, Any]:
+    return {
+        "id": spec.run_id,
+        "protocol": spec.protocol,
+        "decision_id": spec.decision_id,
+        "title": one_line(title),
+        "created_at": time.time(),
+        "spec": canon(dict(spec)),
+        "setup": spec.setup,
+        "status": QUEUED,
+        "epoch": 0,
+    }
+
+
+def _spec(body: str, run_id: str) -> RunSpec:
+    try:
+        return RunSpec.model_validate(_parsed(body, f"the spec of run {run_id}"))
+    except ValueError:
+        raise StoreError(f"the spec of run {run_id} is damaged") from None
+
+
+def _seconds(held: Journal) -> float:
+    """The time during which some call of the run was under way. The wait for a resume is no part of it."""
+    total = reached = 0.0
+    outcomes = (entry for entry in held if entry.key.kind == "outcome")
+    requests = ((held.get(entry.key._replace(kind="request")) or entry.body, entry.body) for entry in outcomes)
+    for start, end in sorted((request.get("at", 0), outcome.get("at", 0)) for request, outcome in requests):
+        total, reached = total + max(0, end - max(start, reached)), max(reached, end)
+    return round(total, 3)
+
+
+def one_line(words: str) -> str:
     return " ".join(words[:1000].replace("\0", " ").split())[:200]
 
 

@@ -21,6 +21,7 @@ runs = Table(
     Column("seal", Text),
     Column("owner", Text),
     Column("epoch", Integer, nullable=False),
+    Column("seconds", Double),
 )
 
 # The config and the prompts, which many runs share.
@@ -65,4 +66,42 @@ dispatches = Table(
     Column("implementation_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("body", Text, nullable=False),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("title", Text, nullable=False),
+    Column("protocol", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("cause", Text),
+    Column("owner", Text),
+    Column("terms", Text, nullable=False),
+)
+
+batch_items = Table(
+    "batch_items",
+    metadata,
+    Column("batch_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("run_id", Text, nullable=False, index=True),
+    Column("panel", Text, nullable=False),
+    Column("sample", Integer, nullable=False),
+    Column("scoring", Text, nullable=False),
+)
+
+# What was handed to a provider's batch API. With no remote id, it is not known whether it arrived.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("remote_id", Text),
+    Column("created_at", Double, nullable=False),
+    Column("size", Integer, nullable=False),
+)
+
+submitted = Table(
+    "submitted", metadata, Column("call", Text, primary_key=True), Column("submission", Text, nullable=False)
 )

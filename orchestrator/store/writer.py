@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import anyio
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, select
 
 from ..errors import LeaseLostError, StoreError
 from .database import Database
@@ -22,7 +22,7 @@ class Lease(NamedTuple):
 @dataclass
 class _Job:
     lease: Lease | None
-    rows: Sequence[dict[str, Any]]
+    rows: Sequence[tuple[Any, ...]]
     change: Callable[[Connection], Any] | None
     result: Any = None
     refused: bool = False
@@ -43,11 +43,16 @@ class Writer:
         self._database = database
         self._gathering: _Group | None = None
         self._turn = anyio.Lock(fast_acquire=True)
+        self.commits = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._turn.locked()
 
     async def commit(
         self,
         lease: Lease | None,
-        rows: Sequence[dict[str, Any]] = (),
+        rows: Sequence[tuple[Any, ...]] = (),
         change: Callable[[Connection], Any] | None = None,
     ) -> Any:
         """Append journal rows and make a change, both only under a valid lease. Returns once they are durable."""
@@ -70,6 +75,7 @@ class Writer:
                 self._gathering = None
                 await self._database.write(lambda connection: _apply(connection, group.jobs))
             group.error = None
+            self.commits += 1
         except StoreError as error:
             group.error = str(error)
         finally:
@@ -85,7 +91,9 @@ def _apply(connection: Connection, jobs: list[_Job]) -> None:
         job.refused = job.lease is not None and job.lease not in valid
     accepted = [job for job in jobs if not job.refused]
     if rows := [row for job in accepted for row in job.rows]:
-        connection.execute(insert(journal), rows)
+        # Straight to the driver: binding each row by name would cost more than storing it.
+        marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(journal.columns))
+        connection.exec_driver_sql(f"INSERT INTO journal VALUES ({marks})", rows)
     for job in accepted:
         if job.change:
             job.result = job.change(connection)

@@ -137,7 +137,7 @@ async def storm(store, name, seed):
             assert not last, "a resume in calm weather must complete the run"
             weather.calm = True
             uncapped = setup.amended(config.model_copy(update={"max_cost": None}))
-            result = await Runner(uncapped, store, adapters).resume(protocol, stored, {})
+            result = await Runner(uncapped, store, adapters).resume(protocol, result.run_id, {})
     return statuses
 
 

@@ -88,13 +88,6 @@ def tally(held: Sequence[Opinion], cast: Sequence[Review]) -> Aggregate | None:
     return ballots.aggregate([review.ranking for review in cast], members) if cast else None
 
 
-def reading_order(labels: Sequence[str], reviewer: int) -> list[str]:
-    """Each reviewer starts with another opinion. Once all have led, the rest are read backwards."""
-    lap, first = divmod(reviewer, len(labels))
-    rest = [*labels[first + 1 :], *labels[:first]]
-    return [labels[first], *(reversed(rest) if lap % 2 else rest)]
-
-
 def ceilings(
     chair: ChairReply, claims: Sequence[Claim], *, mode: Mode, lost_members: int, ranked: bool
 ) -> Iterator[tuple[Confidence, str]]:

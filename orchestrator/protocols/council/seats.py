@@ -7,7 +7,7 @@ from itertools import islice, permutations
 from typing import Any
 
 from ...decisions import Packet
-from ...engine.blinding import Blinder, letters, spellings
+from ...engine.blinding import Blinder, letters, spellings, turned
 from ...engine.estimates import Step
 from ...engine.grammar import Grammar
 from ...engine.schemas import Schema
@@ -96,7 +96,7 @@ def reviewers(
 ) -> list[Seat[ReviewerReply]]:
     labels = list(shown)
     models = table.models(len(numbers), start=start + numbers.start, avoid=avoid)
-    orders = [{label: shown[label] for label in rules.reading_order(labels, n)} if shown else {} for n in numbers]
+    orders = [{label: shown[label] for label in turned(labels, n)} if shown else {} for n in numbers]
     return [
         Seat(
             id=f"reviewer-{number + 1}",

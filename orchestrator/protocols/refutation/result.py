@@ -1,7 +1,7 @@
 """What a refutation starts from, and what it gives back."""
 
 from collections import Counter
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import PositiveInt
 
@@ -112,9 +112,9 @@ class RefutationResult(Result):
     @property
     def headline(self) -> str:
         counts = Counter(finding.outcome for finding in self.findings)
-        return ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "no findings" * bool(
-            self.outcome
-        )
+        return ", ".join(
+            f"{counts[name]} {name}" for name in get_args(Outcome) if counts[name]
+        ) or "no findings" * bool(self.outcome)
 
     @property
     def passed(self) -> bool:

@@ -1,0 +1,83 @@
+"""A light OpenAI-format server on 127.0.0.1, in a process of its own. Its replies are scripted."""
+
+import asyncio
+import json
+import multiprocessing
+import time
+import urllib.request
+from collections import deque
+from contextlib import contextmanager
+
+from aiohttp import web
+
+from tests.loopback import Call, render
+from tests.replies import good
+
+PEER_RANKING = 'Each is sound.\n```json\n{"ranking": ["Response A", "Response B", "Response C"], "scores": {}}\n```'
+
+
+def _serve(pipe, delay, limit, limiter):
+    spans, refused, bodies, recent = [], [], {}, deque()
+    bucket = [float(limit or 0), time.monotonic()]
+
+    def allowed(now):
+        if limiter == "bucket":
+            bucket[:] = min(limit, bucket[0] + (now - bucket[1]) * limit), now
+            bucket[0] -= (taken := bucket[0] >= 1)
+            return taken
+        while recent and recent[0] <= now - 1:
+            recent.popleft()
+        if len(recent) < limit:
+            recent.append(now)
+            return True
+        return False
+
+    async def complete(request):
+        arrived, body = time.monotonic(), json.loads(await request.read())
+        if limit and not allowed(arrived):
+            refused.append(arrived)
+            error = {"error": {"message": "Rate limit reached.", "code": "rate_limit_exceeded"}}
+            return web.json_response(error, status=429, headers={"retry-after": "1"})
+        call = Call("openai", request.path, {}, body, arrived, 0)
+        raw = render(call, good(call) if call.schema else PEER_RANKING)
+        if call.schema:
+            bodies.setdefault(body["response_format"]["json_schema"]["name"], body)
+        await asyncio.sleep(arrived + delay - time.monotonic())
+        spans.append((arrived, time.monotonic()))
+        return web.Response(body=raw.body[0] if isinstance(raw.body, list) else raw.body, content_type=raw.content_type)
+
+    async def stats(request):
+        seconds = spans[-1][1] - min(spans)[0] if spans else 0
+        answer = web.json_response({"calls": len(spans), "refused": len(refused), "seconds": seconds, "bodies": bodies})
+        spans.clear()
+        refused.clear()
+        return answer
+
+    async def main():
+        app = web.Application(client_max_size=1 << 26)
+        app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1/stats", stats)])
+        await (runner := web.AppRunner(app, access_log=None)).setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
+        pipe.send(runner.addresses[0][1])
+        await asyncio.Event().wait()
+
+    asyncio.run(main())
+
+
+@contextmanager
+def serving(delay, limit=None, limiter="window"):
+    """Gives the base URL. `limit` is in requests a second, by a sliding `window` or a token `bucket`."""
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=_serve, args=(theirs, delay, limit, limiter), daemon=True)
+    process.start()
+    try:
+        yield f"http://127.0.0.1:{ours.recv()}/v1"
+    finally:
+        process.kill()
+        process.join()
+
+
+def stats(url):
+    """Since it was last asked: the calls, the refusals, and the seconds from first request to last reply."""
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/stats") as answer:
+        return json.load(answer)

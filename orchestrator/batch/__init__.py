@@ -1,0 +1,1 @@
+"""Many decisions under one budget, on this machine or on a cluster."""

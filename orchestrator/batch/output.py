@@ -1,0 +1,101 @@
+"""A batch's rows, read from the store: the output file, and the closing count."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from ..engine.results import Disclosure, Usage
+from ..errors import InputError
+from ..formats import sheets, streams, tables
+from ..store.batches import Batch, Item
+
+Line = dict[str, Any]
+
+_FIRST = ("decision_id", "panel", "sample", "status", "option")
+_OWN = {
+    "council": ("confidence", "recommendation", "mode", "dissent", "decision_changers"),
+    "panel": ("confidence", "converged", "tied", "axes", "unresolved_rebuttals", "decision_changer"),
+    "poll": ("probability", "tied", "votes"),
+    "escalation": ("probability", "tied", "votes", "escalated", "confidence", "recommendation"),
+}
+_LAST = ("expected", "correct", "tags", "question", "disclosures", "error", "calls", "cost_usd", "run_id")
+_IN_BRIEF = {
+    "dissent": "{point}",
+    "axes": "{name}: {option}",
+    "unresolved_rebuttals": "{text}",
+    "votes": "{model}: {choice}",
+    "disclosures": "{code}",
+}
+
+
+def check_out(out: Path, source: Path | None) -> None:
+    """The file is replaced whole, so it must be new, empty or a batch's own."""
+    if out.suffix.lower() not in sheets.SUFFIXES:
+        raise InputError(f"--out {out}: end its name with .jsonl, .csv, .tsv or .xlsx.")
+    if out.is_symlink() or (
+        out.exists() and (not out.is_file() or (source and source.exists() and out.samefile(source)))
+    ):
+        raise InputError(f"--out {out}: it is the input, a link or a folder. Name a plain file to write.")
+    if out.exists() and out.stat().st_size and not _is_ours(out):
+        raise InputError(f"--out {out}: it exists, and holds something other than results. Name another, or remove it.")
+    with sheets.writing(probe := out.with_name(f".{out.stem}.probe.jsonl")):
+        pass
+    probe.unlink()
+
+
+def _is_ours(out: Path) -> bool:
+    try:
+        if sheets.is_table(out):
+            next(tables.read_table(out, lambda cells: {"run_id", "decision_id"} <= set(cells), ""), None)
+            return True
+        return '"run_id"' in next(streams.lines(out), "")
+    except InputError:
+        return False
+
+
+def line(item: Item, result: Mapping[str, Any]) -> Line:
+    expected = item.scoring["expected"]
+    is_scored = expected is not None and result["status"] in ("complete", "degraded")
+    about = {"panel": item.panel, "sample": item.sample, **item.scoring}
+    return {**result, **about, "correct": result.get("option") == expected if is_scored else None}
+
+
+async def lines(batch: Batch) -> AsyncIterator[Line]:
+    async for item in batch.items(results=True):
+        if item.result:
+            yield line(item, item.result)
+
+
+async def publish(rows: AsyncIterator[Line], out: Path | None, kind: str, *, with_failed: bool) -> dict[str, Any]:
+    """Write the file anew, and count. A batch that stopped leaves its failures out: a resume takes them up."""
+    counts, failures, usage = Counter[str](), Counter[str](), Usage()
+    disclosed: dict[str, Any] = {}
+    columns = (*_FIRST, *_OWN[kind], *_LAST)
+    with sheets.writing(out, columns) if out else nullcontext(lambda row: None) as write:
+        async for row in rows:
+            usage += Usage(**row["usage"])
+            if row["status"] == "awaiting_consent" or (row["status"] == "failed" and not with_failed):
+                continue
+            write(_flat(row, columns) if out and sheets.is_table(out) else row)
+            counts.update({row["status"]: 1, "scored": row["correct"] is not None, "correct": bool(row["correct"])})
+            for disclosure in row["disclosures"]:
+                disclosed.setdefault(disclosure["code"], {"rows": 0, "example": disclosure["message"]})
+            for code in {disclosure["code"] for disclosure in row["disclosures"]}:
+                disclosed[code]["rows"] += 1
+            if row["status"] == "failed" and (row["error"] in failures or len(failures) < 100):
+                failures[row["error"]] += 1
+    summed = [
+        Disclosure(code=code, message="In {rows:,}, such as: {example}".format(**each))
+        for code, each in disclosed.items()
+    ]
+    numbers = {name: int(number) for name, number in counts.items()}
+    return {**numbers, "failures": dict(failures.most_common(3)), "usage": usage, "disclosures": summed}
+
+
+def _flat(row: Line, columns: Sequence[str]) -> Line:
+    flat: Line = row | row["usage"]
+    for name in _IN_BRIEF.keys() & set(columns) & row.keys():
+        flat[name] = [_IN_BRIEF[name].format(**each) for each in row[name]]
+    return flat

@@ -1,0 +1,161 @@
+"""From decisions to runs. The input is checked whole, and kept in a temporary file, before anything is stored."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from ..decisions import Decision, Packet, build_packet
+from ..decisions.many import Placed
+from ..engine.adapters import Adapters
+from ..engine.estimates import Estimate
+from ..engine.protocol import Protocol
+from ..engine.results import reading_notices
+from ..engine.runner import Runner, preview
+from ..engine.setup import Setup
+from ..engine.table import Table
+from ..errors import InputError
+from ..formats.validation import validate
+from ..store.batches import Planned
+from ..values import canon, digest, sha256
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One config's models and prompts."""
+
+    name: str
+    setup: Setup
+    adapters: Adapters
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is to be run for each decision."""
+
+    protocol: Protocol[Any, Any]
+    asked: Mapping[str, Any]
+    """The protocol's own options, as its brief takes them."""
+    samples: int = 1
+    seed: str | None = None
+    rotation: int | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    where: str
+    packet: dict[str, Any]
+    unseen: dict[str, Any]
+    """What the decision holds beside its packet."""
+    notices: list[dict[str, Any]]
+
+    def brief(self, order: Order, panel: Panel, sample: int) -> Any:
+        packet = {"rubric": panel.setup.config.rubric} | self.packet
+        own = {"sample": sample, "activation": self.unseen.get("activation")}
+        own["leading"] = self.unseen.get("leading") if order.asked.get("stance") == "adversarial" else None
+        if not order.asked.get("if_warranted"):
+            own["activation"] = None
+        known = {name: value for name, value in own.items() if name in order.protocol.brief.model_fields}
+        return validate(order.protocol.brief, {"packet": packet, **known, **order.asked}, self.where)
+
+
+@dataclass
+class Plan:
+    file: IO[str]
+    decisions: int = 0
+    largest: Row | None = None
+
+    def read(self, source: Iterable[Placed], order: Order, panels: Sequence[Panel], root: Path | None) -> None:
+        taken: dict[int, int] = {}
+        twins: Counter[str] = Counter()
+        most = 0
+        for where, decision in source:
+            row = _row(where, decision, root)
+            if decision.id is None:  # named by its content, so that moving it reruns nothing
+                name = f"d-{digest(row.packet)[:10]}"
+                twins[name] += 1
+                row = replace(row, id=name + f"-{twins[name]}" * (twins[name] > 1))
+            if (earlier := taken.setdefault(hash(row.id), self.decisions)) != self.decisions:
+                first = next(each.where for index, each in enumerate(self.rows()) if index == earlier)
+                raise InputError(f"{where}: the id {row.id!r} is also that of {first}. Give each its own.")
+            row.brief(order, panels[0], 0)
+            line = canon(vars(row))
+            for panel in panels:
+                panel.adapters.refuse_keys(line, where)
+            self.file.write(line + "\n")
+            self.decisions += 1
+            if len(line) > most:
+                most, self.largest = len(line), row
+        self.check_fit(order, panels)
+
+    def check_fit(self, order: Order, panels: Sequence[Panel]) -> None:
+        """If the largest packet fits each seat in every rotation, all do."""
+        for panel in panels if self.largest else ():
+            for rotation in range(len(panel.setup.config.pool)):
+                self._preview(self.largest, order, panel, rotation)
+
+    def rows(self) -> Iterator[Row]:
+        self.file.seek(0)
+        return (Row(**json.loads(line)) for line in self.file)
+
+    def runs(
+        self, order: Order, runners: Sequence[tuple[Panel, Runner]], only: Collection[tuple[str, str]] | None = None
+    ) -> Iterator[Planned]:
+        """With `only`, for those pairs of a decision's id and a panel's name."""
+        for index, row in enumerate(self.rows()):
+            scoring = {"expected": row.unseen.get("expected"), "tags": row.unseen.get("tags", [])}
+            for panel, runner in runners:
+                for sample in range(order.samples) if only is None or (row.id, panel.name) in only else ():
+                    brief = row.brief(order, panel, sample).model_dump(mode="json", exclude_defaults=True)
+                    inputs = [row.id, order.protocol.name, order.protocol.rules, brief, panel.setup.voice, sample]
+                    key = digest([*inputs, order.seed, order.rotation])
+                    spec = runner.spec(
+                        f"b-{key[:20]}",
+                        order.protocol,
+                        brief,
+                        decision_id=row.id,
+                        seed=sha256(order.seed or key, row.id, str(sample))[:32],
+                        rotation=index + sample if order.rotation is None else order.rotation,
+                        notices=row.notices,
+                    )
+                    yield Planned(spec, row.packet["question"], panel.name, sample, scoring)
+
+    def estimate(self, order: Order, panels: Sequence[Panel], *, at_once: int, price: float = 1) -> Estimate:
+        totals: dict[str, Any] = dict.fromkeys(Estimate.model_fields.keys() - {"seats"}, 0)
+        slowest = 0
+        for index, row in enumerate(self.rows()):
+            for panel in panels:
+                one = self._preview(row, order, panel, index)
+                slowest = max(slowest, one.seconds)
+                for name, total in totals.items():
+                    amount = getattr(one, name)
+                    totals[name] = None if None in (total, amount) else total + amount * order.samples
+        for name in ("cost_usd", "max_cost_usd"):
+            totals[name] = totals[name] and round(totals[name] * price, 6)
+        return Estimate(**totals | {"seconds": max(slowest, totals["seconds"] // at_once)}, seats=())
+
+    @staticmethod
+    def _preview(row: Any, order: Order, panel: Panel, rotation: int) -> Estimate:
+        table = Table(panel.setup, seed="", rotation=rotation if order.rotation is None else order.rotation)
+        brief = row.brief(order, panel, 0)
+        try:
+            return preview(order.protocol, brief, table)
+        except InputError as error:
+            raise InputError(f"{row.where}: {error}") from None
+
+
+def _row(where: str, decision: Decision, root: Path | None) -> Row:
+    try:
+        packet: Packet = build_packet(decision, root=root)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    return Row(
+        id=decision.id or "",
+        where=where,
+        packet=packet.model_dump(mode="json", exclude_defaults=True),
+        unseen=decision.model_dump(mode="json", include={"expected", "tags", "leading", "activation"}),
+        notices=[notice.model_dump() for notice in reading_notices(decision, packet)],
+    )

@@ -1,0 +1,64 @@
+"""What a batch reports while it runs, and when it ends."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from ..engine.estimates import Estimate
+from ..engine.results import Disclosure, Usage
+from ..protocols.panel.result import PanelResult
+from ..values import Value
+
+
+@dataclass(frozen=True)
+class Progress:
+    batch_id: str
+    done: int
+    total: int
+    cost_usd: float
+    """The known part, with that of earlier commands."""
+    note: str = ""
+
+
+class Escalation(Value):
+    below: float
+    decisions: int
+    escalated: int
+    poll_cost_usd: float | None
+    council_cost_usd: float | None
+    saved_calls: int
+    saved_usd: float | None
+    """Against a council for every decision, less what the polls cost. It is negative where polling did not pay."""
+    basis: Literal["measured", "estimated"]
+    """Where the price of a council comes from: the mean of those held, or the estimate if none was."""
+
+
+class BatchResult(Value):
+    format: Literal[1] = 1
+    batch_id: str
+    protocol: str
+    status: Literal["finished", "stopped", "cancelled", "awaiting_consent", "running", "planned"]
+    error: str | None = None
+    out: str | None = None
+    decisions: int
+    total: int
+    """The runs: a decision has one for each panel and sample."""
+    complete: int = 0
+    degraded: int = 0
+    declined: int = 0
+    failed: int = 0
+    pending: int = 0
+    reused: int = 0
+    """Those that had ended before this command."""
+    scored: int = 0
+    correct: int = 0
+    failures: dict[str, int] = Field(default_factory=dict)
+    """The commonest causes."""
+    usage: Usage = Usage()
+    seconds: float = 0
+    disclosures: tuple[Disclosure, ...] = ()
+    estimate: Estimate | None = None
+    previews: tuple[PanelResult, ...] = ()
+    """The axes of the first few decisions, where consent is awaited."""
+    escalation: Escalation | None = None

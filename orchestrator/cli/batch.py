@@ -1,0 +1,113 @@
+"""`council batch`, `batches` and `cancel`."""
+
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ..errors import InputError
+from .council import Convening
+from .options import AsJson, ConsentFlag, DryRunFlag, Seating, Watching, Where, flag
+from .panel import Domain, InlineFlag, StanceFlag
+
+_EXIT_CODES = {"stopped": 3, "cancelled": 3, "awaiting_consent": 4}
+
+
+@dataclass(frozen=True)
+class Panels(Seating):
+    config: Annotated[
+        list[Path] | None,
+        flag("--config", help="A config file. Repeat it to run several panels.", panel="Set-up", metavar="FILE"),
+    ] = None  # type: ignore[assignment]
+
+    def options(self) -> Any:
+        return {**super().options(), "config": None, "panels": self.config}
+
+
+@dataclass(frozen=True)
+class Batching:
+    samples: Annotated[int, flag("--samples", help="Runs of each decision.", metavar="N", min=1)] = 1
+    concurrency: Annotated[
+        int | None, flag("--concurrency", help="Decisions at once. Default: 32.", metavar="N", min=1)
+    ] = None
+    root: Annotated[Path | None, flag("--root", help="A folder that evidence may come from.", metavar="DIR")] = None
+    provider_batch: Annotated[
+        bool, flag("--provider-batch", help="Use the half-price batch APIs. A round may take a day.")
+    ] = False
+    keep_going: Annotated[
+        bool, flag("--keep-going", help="Go on with substitutes when an account is dead, and past many failures.")
+    ] = False
+    dry_run: DryRunFlag = False
+    decision_domain: Annotated[Domain | None, flag("--decision-domain", help="The kind of decision, for a panel.")] = (
+        None
+    )
+    stance: StanceFlag = "evaluative"
+    consent_confirmed: ConsentFlag = False
+    inline: InlineFlag = False
+    weights: Annotated[
+        Path | None,
+        flag("--weights", help="Weigh the votes, as `compare --learn` wrote.", panel="Poll", metavar="FILE"),
+    ] = None
+    escalate_below: Annotated[
+        float | None,
+        flag("--escalate-below", help="Hold a council where the vote is less sure.", panel="Poll", metavar="P"),
+    ] = None
+
+
+def batch(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="JSON Lines, CSV, TSV or xlsx, or a folder of decisions.")
+    ],
+    batching: Batching,
+    convening: Convening,
+    panels: Panels,
+    watching: Watching,
+    out: Annotated[
+        Path | None, flag("--out", help="The results, as .jsonl, .csv, .tsv or .xlsx.", metavar="FILE")
+    ] = None,
+    protocol: Annotated[Literal["council", "panel", "poll"], flag("--protocol", help="Default: council.")] = "council",
+    json: AsJson = False,
+) -> None:
+    """Run many decisions. The same command again resumes, and pays for nothing twice."""
+    from ..api.batch import run_batch
+    from ..reports.batch import report
+    from . import session
+    from .progress import batch_progress
+
+    if not (out or batching.dry_run):
+        raise InputError("Name a file for the results with --out, such as results.csv.")
+    given: dict[str, Any] = {"out": out, "protocol": protocol, **asdict(batching), **asdict(convening)}
+    with batch_progress(watching) as show:
+        result = session.interruptibly(
+            lambda: run_batch(file, on_progress=show, **given, **panels.options()),
+            lambda: "The same command resumes it.",
+        )
+    session.show(result, report(result), "json" if json else "text")
+    if result.status in _EXIT_CODES or result.failed:
+        more = ", with --consent-confirmed" * (result.status == "awaiting_consent")
+        print(f"To go on, run the same command again{more}.", file=sys.stderr)
+    raise typer.Exit(_EXIT_CODES.get(result.status, int(bool(result.failed or (watching.strict and result.degraded)))))
+
+
+def batches(where: Where, json: AsJson = False) -> None:
+    """List the stored batches, newest first."""
+    from ..api.batch import list_batches
+    from ..reports.batch import listing
+    from . import session
+
+    listed = session.wait_for(list_batches(**where.settings()))
+    session.show(listed, listing(listed), "json" if json else "text")
+
+
+def cancel(
+    batch: Annotated[str, typer.Argument(metavar="BATCH", help="A batch's id, its file's name, or `last`.")],
+    where: Where,
+) -> None:
+    """Let a running batch begin no more decisions. Its command resumes it."""
+    from ..api.batch import cancel_batch
+    from .session import wait_for
+
+    info = wait_for(cancel_batch(batch, **where.settings()))
+    print(f"Batch {info.batch_id} is {info.status}.")

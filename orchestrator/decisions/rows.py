@@ -1,0 +1,82 @@
+"""A spreadsheet's row as a decision's data."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from ..errors import InputError
+from ..formats.faults import SURROGATE
+from ..formats.validation import nearest
+from .decision import Activation, Decision
+from .fields import field_names, plain_key
+
+_NUMBERED = re.compile(r"(option|evidence|source)s?(?:\d+|[a-z])?")
+_LISTS = {"option": "options", "evidence": "evidence", "source": "sources"}
+_TEXTS = ("id", "question", "context", "language", "leading", "expected")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
+_SHORT_OPTION = 4
+
+
+@lru_cache(maxsize=1024)
+def column(header: str) -> tuple[str, bool] | None:
+    """The field that a header names, and whether its cell is one item of a list. None for the user's own."""
+    key = re.sub(r"[#.:*]", "", plain_key(header))
+    known = field_names(Decision) | field_names(Activation) | {"decisionid": "id"}
+    if key in known:
+        return known[key], False
+    if numbered := _NUMBERED.fullmatch(key):
+        return _LISTS[numbered[1]], key not in _LISTS
+    if slip := nearest(key.rstrip("0123456789"), known, cutoff=0.8):
+        raise InputError(f"the column {header!r} is unknown. Did you mean {known[slip]!r}? Rename it either way.")
+    return None
+
+
+def as_data(cells: Iterable[tuple[str, str]]) -> tuple[dict[str, Any], list[str]]:
+    """The decision's data, and the headers of the cells that are no part of it."""
+    data: dict[str, Any] = {}
+    ignored = []
+    for header, cell in cells:
+        if (named := column(header)) is None:
+            ignored.append(header)
+            continue
+        field, is_item = named
+        if field in Activation.model_fields:
+            data.setdefault("activation", {})[field] = cell
+        elif field in _LISTS.values():
+            data.setdefault(field, []).extend([cell] if is_item else _items(field, cell))
+        elif field in data:
+            raise InputError(f"two columns give {field}. Keep one.")
+        else:
+            data[field] = cell if field in _TEXTS else _json(cell) if field == "activation" else _items(field, cell)
+    return data, ignored
+
+
+def _json(cell: str) -> Any:
+    if not re.match(r'\s*(\[\s*["{\]]|\{\s*")', cell):
+        return None
+    try:
+        data = json.loads(cell)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the cell {cell[:40]!r} begins as JSON, but is not valid ({error}).") from None
+    if SURROGATE.search(json.dumps(data, ensure_ascii=False)):
+        raise InputError(f"the cell {cell[:40]!r} holds half of a Unicode surrogate pair.")
+    return data
+
+
+def _items(field: str, cell: str) -> list[Any]:
+    if (data := _json(cell)) is not None:
+        return data if isinstance(data, list) else [data]
+    if field == "evidence":
+        return [cell]
+    separators = "\n|;," if field in ("options", "tags", "sources") else "\n"
+    separator = next((each for each in separators if each in cell.strip()), "\n")
+    parts = re.split(r",(?!\d{3}\b)", cell) if separator == "," else cell.split(separator)
+    items = [_BULLET.sub("", part).strip() for part in parts if part.strip()]
+    if field == "options" and separator == "," and any(len(item.split()) > _SHORT_OPTION for item in items):
+        raise InputError(
+            f"options: it is not clear whether the commas in {cell[:60]!r} part options. "
+            "Part them with | or line breaks, or use the columns `option 1`, `option 2`."
+        )
+    return items

@@ -1,0 +1,40 @@
+"""What calls share, within a run, across a batch, or across a cluster."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Protocol
+
+import anyio
+
+from .budget import Budget
+from .models import Model
+from .pacing import Pacer, Tickets
+from .provider import Provider, Reply, Request
+
+BATCH_PRICE = 0.5
+
+
+class Spool(Protocol):
+    """Gathers requests for a provider's batch API."""
+
+    async def call(self, call: str, provider: str, adapter: Provider, request: Request) -> Reply:
+        """A `call` that was submitted before, even by a process that died, is waited for and not sent again."""
+
+
+class Commons:
+    def __init__(
+        self, budget: Budget, *, spool: Spool | None = None, tickets: Callable[[str], Tickets] | None = None
+    ) -> None:
+        self.budget = budget
+        self.spool = spool
+        self.parallel = anyio.Semaphore(budget.caps.max_parallel) if budget.caps.max_parallel else nullcontext()
+        self.spent_budget: str | None = None
+        """Why a call did not fit, once one has not."""
+        self._tickets = tickets
+        self._pacers: dict[str, Pacer] = {}
+
+    def pacer(self, model: Model) -> Pacer:
+        account = f"{model.provider} {model.via.base_url or ''}"
+        if account not in self._pacers:
+            self._pacers[account] = Pacer(model.via, self._tickets(model.provider) if self._tickets else None)
+        return self._pacers[account]

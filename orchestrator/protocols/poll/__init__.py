@@ -1,0 +1,1 @@
+"""The poll: each model answers alone, and code counts."""

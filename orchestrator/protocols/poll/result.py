@@ -1,0 +1,50 @@
+"""What a poll starts from, what a voter replies, and what it gives back."""
+
+from pydantic import NonNegativeInt, field_validator
+
+from ...decisions import Option, Packet
+from ...engine.results import Result
+from ...values import Value
+
+
+class PollBrief(Value):
+    packet: Packet
+    sample: NonNegativeInt = 0
+
+    @field_validator("packet")
+    @classmethod
+    def _has_options(cls, packet: Packet) -> Packet:
+        if len(packet.options) < 2:
+            raise ValueError("a poll needs two options or more. List them, or use a council for an open question")
+        return packet
+
+
+class VoterReply(Value):
+    reason: str
+    option: str
+
+
+class PollVote(Value):
+    model: str
+    sample: int
+    choice: str | None
+    """Null where the model failed."""
+    position: int | None = None
+    """Where the choice stood among the options as shown, from 0."""
+    reason: str = ""
+
+
+class PollResult(Result):
+    question: str = ""
+    options: tuple[Option, ...] = ()
+    packet_digest: str = ""
+    votes: tuple[PollVote, ...] = ()
+    option: str | None = None
+    tied: tuple[str, ...] = ()
+    probability: float | None = None
+    """The leading option's share of all seats. With learned weights, the chance that it is right."""
+    weighted: bool = False
+
+    @property
+    def headline(self) -> str:
+        return self.option or (f"tie: {', '.join(self.tied)}" if self.tied else "")

@@ -1,0 +1,65 @@
+"""A batch's closing summary, and the list of batches."""
+
+from collections.abc import Iterator, Sequence
+
+from ..batch.result import BatchResult, Escalation
+from ..store.batches import BatchInfo
+from . import common
+from .document import Block, Bullets, Grid, Heading, Paragraph, Span, counted, section
+
+
+def report(result: BatchResult) -> Iterator[Block]:
+    size = f"{counted(result.decisions, 'decision')}, {counted(result.total, 'result')}"
+    if result.status == "planned":
+        yield Heading(f"Dry run: {size}. No model was called", 1)
+    else:
+        yield Heading(f"Batch {result.batch_id}: {result.status.replace('_', ' ')}", 1)
+    if result.error:
+        yield Paragraph((Span("Stopped early:", "bad"), f" {result.error}"))
+    for preview in result.previews:
+        yield from section(preview.question, ((Span(f"{axis.name}:"), f" {axis.definition}") for axis in preview.axes))
+    if result.estimate:
+        yield Heading(f"Estimate for all {size}")
+        yield Paragraph(
+            common.estimated(result.estimate) + " Each panel is taken at six axes." * (result.protocol == "panel")
+        )
+    if result.status in ("planned", "awaiting_consent"):
+        return
+    counts = {name: getattr(result, name) for name in ("complete", "degraded", "declined", "failed", "pending")}
+    lines = [f"{size}: {', '.join(f'{number:,} {name}' for name, number in counts.items() if number)}."]
+    lines += [f"{counted(result.reused, 'run')} had ended before, and cost nothing now."] * bool(result.reused)
+    lines += [f"{result.correct:,} of {result.scored:,} gave the expected answer."] * bool(result.scored)
+    lines += [f"In all: {common.totals(result.usage)}", *_saved(result.escalation)]
+    yield Bullets(lines + [f"The rows are in {result.out}."] * bool(result.out))
+    yield from section("Failures", (f"{number:,} times: {cause}" for cause, number in result.failures.items()))
+    yield from common.disclosures(result.disclosures)
+
+
+def _saved(escalation: Escalation | None) -> Iterator[str]:
+    if escalation:
+        calls, usd = escalation.saved_calls, escalation.saved_usd
+        money = f", and {'saved' if usd >= 0 else 'cost an extra'} {common.money(abs(usd))}" if usd else ""
+        yield (
+            f"{escalation.escalated:,} of {escalation.decisions:,} went to a council, with a vote under "
+            f"{escalation.below:.0%}. Against a council for each, at its {escalation.basis} size, that took "
+            f"{abs(calls):,} {'fewer' if calls >= 0 else 'more'} calls{money}."
+        )
+
+
+def listing(batches: Sequence[BatchInfo]) -> Iterator[Block]:
+    rows = [
+        (
+            batch.batch_id,
+            f"{batch.created_at.astimezone():%Y-%m-%d %H:%M}",
+            f"{batch.title} ({batch.protocol})",
+            Span(batch.status, "good" if batch.status in ("finished", "running") else "warn"),
+            ", ".join(f"{number:,} {status}" for status, number in sorted(batch.runs.items())),
+            common.money(batch.known_cost_usd),
+        )
+        for batch in batches
+    ]
+    yield (
+        Grid(("Batch", "Begun", "Input", "Status", "Runs", "Known cost"), rows)
+        if rows
+        else Paragraph("There are no batches in this store.")
+    )

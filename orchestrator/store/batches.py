@@ -1,0 +1,181 @@
+"""Batches: which runs belong to one, in order. A run's id follows from its inputs, so batches share runs."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, delete, exists, func, insert, select, text, update
+
+from ..errors import InputError, RunBusyError
+from ..values import Value, canon
+from .runs import KEEP_SETUP, QUEUED, RunSpec, Store, one_line, queued_row
+from .tables import batch_items, batches, runs
+
+CHUNK = 200
+ACTIVE = ("planning", "running")
+
+_QUEUE = text(
+    "INSERT INTO runs (id, protocol, decision_id, title, created_at, spec, setup, status, epoch) "
+    "VALUES (:id, :protocol, :decision_id, :title, :created_at, :spec, :setup, :status, :epoch) "
+    "ON CONFLICT (id) DO UPDATE SET spec = excluded.spec, setup = excluded.setup WHERE runs.epoch = 0"
+)
+_ITEMS = batch_items.join(runs, runs.c.id == batch_items.c.run_id)
+
+
+class BatchInfo(Value):
+    batch_id: str
+    title: str
+    protocol: str
+    created_at: datetime
+    status: str
+    """`running`, `interrupted`, `stopped`, `cancelled`, `awaiting_consent` or `finished`."""
+    cause: str | None
+    terms: dict[str, Any]
+    runs: dict[str, int]
+    """How many have each status."""
+    known_cost_usd: float
+
+
+@dataclass(frozen=True)
+class Planned:
+    spec: RunSpec
+    title: str
+    panel: str
+    sample: int
+    scoring: Mapping[str, Any]
+    """What seats never see: `expected` and `tags`."""
+
+
+@dataclass(frozen=True)
+class Item:
+    position: int
+    run_id: str
+    decision_id: str
+    protocol: str
+    panel: str
+    sample: int
+    scoring: Mapping[str, Any]
+    status: str
+    seconds: float | None
+    result: dict[str, Any] | None
+
+
+class Batch:
+    def __init__(self, store: Store, batch_id: str) -> None:
+        self.id = batch_id
+        self.store = store
+        self._own = batch_items.c.batch_id == batch_id
+        self._row = batches.c.id == batch_id
+
+    async def open(self, *, title: str, protocol: str, terms: Mapping[str, Any], setups: Mapping[str, str]) -> None:
+        """Take the batch over, with no items yet."""
+
+        def change(connection: Connection) -> None:
+            row = connection.execute(select(batches).where(self._row)).one_or_none()
+            if row and row.owner not in (None, self.store.owner) and self.store.is_alive(connection, row.owner):
+                raise RunBusyError(
+                    f"This batch is going already, in process {row.owner.split()[-2]}. Wait, or stop it."
+                )
+            values = {"title": one_line(title), "protocol": protocol, "created_at": time.time(), "terms": canon(terms)}
+            values |= {"status": "planning", "cause": None, "owner": self.store.owner}
+            connection.execute(update(batches).where(self._row) if row else insert(batches).values(id=self.id), values)
+            mine = select(batch_items.c.run_id).where(self._own)
+            shared = exists().where(batch_items.c.run_id == runs.c.id, ~self._own)
+            connection.execute(delete(runs).where(runs.c.status == QUEUED, runs.c.id.in_(mine), ~shared))
+            connection.execute(delete(batch_items).where(self._own))
+            connection.execute(KEEP_SETUP, [{"digest": digest, "body": body} for digest, body in setups.items()])
+
+        await self.store.database.write(change, lock=self.id)
+
+    async def add(self, planned: Sequence[Planned]) -> None:
+        """A run that has begun stays as it is."""
+
+        def change(connection: Connection) -> None:
+            first = connection.scalar(select(func.max(batch_items.c.position)).where(self._own)) or 0
+            connection.execute(_QUEUE, [queued_row(each.spec, each.title) for each in planned])
+            items = [
+                {"batch_id": self.id, "position": position, "run_id": each.spec.run_id, "panel": each.panel}
+                | {"sample": each.sample, "scoring": canon(each.scoring)}
+                for position, each in enumerate(planned, first + 1)
+            ]
+            connection.execute(insert(batch_items), items)
+
+        if planned:
+            await self.store.database.write(change)
+
+    async def mark(self, status: str, cause: str | None = None, *, only_from: Collection[str] = ACTIVE) -> None:
+        change = update(batches).where(self._row, batches.c.status.in_(only_from)).values(status=status, cause=cause)
+        await self.store.database.write(lambda connection: connection.execute(change))
+
+    async def release(self) -> None:
+        change = update(batches).where(self._row, batches.c.owner == self.store.owner).values(owner=None)
+        await self.store.database.write(lambda connection: connection.execute(change))
+
+    async def state(self) -> tuple[str, str | None]:
+        query = select(batches.c.status, batches.c.cause).where(self._row)
+        row = await self.store.database.read(lambda connection: connection.execute(query).one())
+        return row.status, row.cause
+
+    async def items(
+        self, *, without: Collection[str] = (), results: bool = False, protocol: str | None = None
+    ) -> AsyncIterator[Item]:
+        """In order, read a few at a time, `without` those of some statuses."""
+        columns: list[Any] = [batch_items, runs.c.decision_id, runs.c.protocol, runs.c.status, runs.c.seconds]
+        query = select(*columns, *([runs.c.result] if results else [])).select_from(_ITEMS)
+        query = query.where(self._own, runs.c.status.not_in(without)).order_by(batch_items.c.position).limit(CHUNK)
+        query = query.where(runs.c.protocol == protocol) if protocol else query
+
+        def page(connection: Connection) -> Sequence[Any]:
+            return connection.execute(query.where(batch_items.c.position > position)).all()
+
+        position = 0
+        while rows := await self.store.database.read(page):
+            position = rows[-1].position
+            for row in rows:
+                plain = {name: getattr(row, name) for name in Item.__annotations__.keys() - {"scoring", "result"}}
+                result = json.loads(row.result) if results and row.result else None
+                yield Item(**plain, scoring=json.loads(row.scoring), result=result)
+
+    async def info(self) -> BatchInfo:
+        return (await _described(self.store, self._row))[0]
+
+
+async def recent(store: Store) -> list[BatchInfo]:
+    return await _described(store, True)
+
+
+async def find(store: Store, name: str) -> Batch:
+    """By its id, a start of its id, its file's name, or as `last`. Of a file's batches, the newest."""
+    query = select(batches.c.id, batches.c.title).order_by(batches.c.created_at.desc())
+    known = await store.database.read(lambda connection: connection.execute(query).all())
+    named = [row.id for row in known if name in ("last", row.title)][:1]
+    found = named or [row.id for row in known if name and row.id.startswith(name)]
+    if len(found) != 1:
+        problem = f"Several batches begin with {name!r}" if found else f"There is no batch {name!r}"
+        raise InputError(f"{problem} in {store.database.name}. `council batches` lists them.")
+    return Batch(store, found[0])
+
+
+async def _described(store: Store, which: Any) -> list[BatchInfo]:
+    def query(connection: Connection) -> Iterable[BatchInfo]:
+        for row in connection.execute(select(batches).where(which).order_by(batches.c.created_at.desc())).all():
+            tally = select(runs.c.status, func.count(), func.sum(runs.c.cost_usd)).select_from(_ITEMS)
+            counts = connection.execute(tally.where(batch_items.c.batch_id == row.id).group_by(runs.c.status)).all()
+            terms = json.loads(row.terms)
+            is_driven = (row.status == "running" and terms.get("cluster")) or store.is_alive(connection, row.owner)
+            yield BatchInfo(
+                batch_id=row.id,
+                title=row.title,
+                protocol=row.protocol,
+                created_at=datetime.fromtimestamp(row.created_at, UTC),
+                status=("running" if is_driven else "interrupted") if row.status in ACTIVE else row.status,
+                cause=row.cause,
+                terms=terms,
+                runs={status: number for status, number, _ in counts},
+                known_cost_usd=round(sum(cost or 0 for *_, cost in counts), 9),
+            )
+
+    return await store.database.read(lambda connection: list(query(connection)))
