@@ -1,5 +1,6 @@
 """Running `council batch` as a process, and what the system counted for it."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -8,10 +9,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.lab import POOL
-from tests.replies import DECISION
+from tests.lab import POOL, ROOT, decisions
 
 COUNCIL = [sys.executable, "-m", "orchestrator"]
+
+
+# An installed package has its bytecode, and a checkout may not.
+for _folder in ("orchestrator", "providers"):
+    compileall.compile_dir(ROOT / _folder, quiet=2)
 
 
 def measured(command, **more):
@@ -25,12 +30,11 @@ def measured(command, **more):
 
 
 def batch_command(folder, url, count, **provider):
-    decisions, config = Path(folder, "decisions.jsonl"), Path(folder, "config.json")
-    rows = (DECISION | {"id": f"d{n}", "question": f"Which store should service {n} use?"} for n in range(count))
-    with decisions.open("w") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
+    listed, config = Path(folder, "decisions.jsonl"), Path(folder, "config.json")
+    with listed.open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in decisions(count))
     config.write_text(json.dumps({"pool": POOL, "providers": {"lab": {"base_url": url, **provider}}}))
-    return [*COUNCIL, "batch", decisions, "--config", config, "--out", Path(folder, "out.jsonl"), "--quiet"]
+    return [*COUNCIL, "batch", listed, "--config", config, "--out", Path(folder, "out.jsonl"), "--quiet"]
 
 
 def batch(url, count, **provider):

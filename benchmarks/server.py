@@ -17,7 +17,7 @@ PEER_RANKING = 'Each is sound.\n```json\n{"ranking": ["Response A", "Response B"
 
 
 def _serve(pipe, delay, limit, limiter):
-    spans, refused, bodies, recent = [], [], {}, deque()
+    spans, refused, bodies, replies, recent = [], [], {}, {}, deque()
     bucket = [float(limit or 0), time.monotonic()]
 
     def allowed(now):
@@ -38,10 +38,13 @@ def _serve(pipe, delay, limit, limiter):
             refused.append(arrived)
             error = {"error": {"message": "Rate limit reached.", "code": "rate_limit_exceeded"}}
             return web.json_response(error, status=429, headers={"retry-after": "1"})
-        call = Call("openai", request.path, {}, body, arrived, 0)
-        raw = render(call, good(call) if call.schema else PEER_RANKING)
-        if call.schema:
-            bodies.setdefault(body["response_format"]["json_schema"]["name"], body)
+        # Each role's reply is made once, so that the server takes little of the machine from its client.
+        role = body.get("response_format", {}).get("json_schema", {}).get("name")
+        if (raw := replies.get((role, body.get("stream")))) is None:
+            call = Call(
+                "openai", request.path, {}, bodies.setdefault(role, body) | {"stream": body.get("stream")}, 0, 0
+            )
+            raw = replies[role, body.get("stream")] = render(call, good(call) if role else PEER_RANKING)
         await asyncio.sleep(arrived + delay - time.monotonic())
         spans.append((arrived, time.monotonic()))
         return web.Response(body=raw.body[0] if isinstance(raw.body, list) else raw.body, content_type=raw.content_type)

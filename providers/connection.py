@@ -18,6 +18,7 @@ from typing import Any
 import aiohttp
 import anyio
 import httpx2
+from pydantic_core import PydanticSerializationError, to_json
 
 from orchestrator.engine.provider import Endpoint, ProviderError
 from orchestrator.errors import InputError
@@ -70,6 +71,14 @@ class Connection:
         ambient = [] if endpoint.official else [*account_headers, *_header_names(headers_variable)]
         # The SDKs match these names by exact case, so each is overridden as it was spelled.
         overrides = {name: own.get(name.lower(), sdk.omit) for name in ambient}
+        self._http: httpx2.AsyncClient = sdk.DefaultAioHttpClient(
+            follow_redirects=False,
+            verify=_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+            trust_env=not _is_this_machine(url.host),  # A proxy cannot reach our loopback.
+            # The engine limits calls. Idle connections go before the 5 s at which many servers cut them.
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
+            event_hooks={"response": [_raise_for_status]},
+        )
         self._client = client(
             api_key=key,
             base_url=url,
@@ -79,21 +88,15 @@ class Connection:
             timeout=httpx2.Timeout(
                 None, connect=CONNECT_SECONDS, read=endpoint.idle_timeout if endpoint.stream else None
             ),
-            http_client=sdk.DefaultAioHttpClient(
-                follow_redirects=False,
-                verify=_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
-                trust_env=not _is_this_machine(url.host),  # A proxy cannot reach our loopback.
-                # The engine limits calls. Idle connections go before the 5 s at which many servers cut them.
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
-                event_hooks={"response": [_raise_for_status]},
-            ),
+            http_client=self._http,
         )
+        self._first: httpx2.Request | None = None
 
     async def post(self, path: str, body: Json, *, assembly: Assembly, started: Callable[[], object]) -> Json | None:
         """The reply's body, or None where it is too large."""
         if self._endpoint.stream:
             body = body | {"stream": True}
-        async with self._response(self._client.post, path, assembly=assembly, content=encoded(body)) as response:
+        async with self._response(self._complete, path, assembly=assembly, content=encoded(body)) as response:
             return await read_body(response, assembly, started=started, failures=self._failures)
 
     async def listing(self, path: str, **params: str) -> Json:
@@ -129,6 +132,21 @@ class Connection:
                     yield self._whole(line)
             if pending.strip():
                 yield self._whole(pending)
+
+    async def _complete(self, path: str, *, content: bytes, **arguments: Any) -> httpx2.Response:
+        """The SDK builds the first request. Later ones differ only in their body, and are copied at half the cost."""
+        if (first := self._first) is None:
+            response: httpx2.Response = await self._client.post(path, content=content, **arguments)
+            # A request that carries an id of its own cannot be a pattern.
+            if not any("idempotency" in name or "trace" in name for name in response.request.headers):
+                self._first = response.request
+            return response
+        request = httpx2.Request(
+            "POST", first.url, headers=first.headers, stream=httpx2.ByteStream(content), extensions=first.extensions
+        )
+        request.headers["content-length"] = str(len(content))
+        request.read()
+        return await self._http.send(request, stream=True)
 
     async def _object(self, method: Callable[..., Any], path: str, **arguments: Any) -> Json:
         async with self._response(method, path, **arguments) as response:
@@ -186,7 +204,10 @@ class Connection:
 
 
 def encoded(body: Json) -> bytes:
-    return json.dumps(body, separators=(",", ":"), default=_plain).encode()
+    try:
+        return to_json(body, fallback=_plain)
+    except PydanticSerializationError:  # half of a surrogate pair, which only an escape can carry
+        return json.dumps(body, separators=(",", ":"), default=_plain).encode()
 
 
 def named(body: Json) -> str:

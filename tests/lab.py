@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.loopback import Hang, Loopback
-from tests.replies import good, role_of
+from tests.replies import DECISION, good, role_of
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -51,12 +51,24 @@ class Lab(Loopback):
         path.write_text(json.dumps(data))
         return path
 
+    def write_lines(self, name, rows):
+        (self.folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return self.folder / name
+
     def of(self, *roles):
         return [call for call in self.calls if role_of(call) in roles]
 
 
 def priced(models=POOL, **more):
     return {model: {"input_price": 1, "output_price": 10, **more} for model in models}
+
+
+def decisions(count):
+    return [DECISION | {"id": f"d{n}", "question": f"Which store should service {n} use?"} for n in range(count)]
+
+
+def rows_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def codes(result):

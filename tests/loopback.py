@@ -245,7 +245,18 @@ class _Handler(BaseHTTPRequestHandler):
         api = "anthropic" if anthropic else "openai"
         return Call(api, self.path, headers, json.loads(body or "{}"), time.monotonic(), self.client_address[1])
 
+    def serve_other(self):
+        """Whether the request was for `other`, a function of its method, path, headers and bytes."""
+        path = urlsplit(self.path).path
+        if not self.server.other or path.endswith(("/v1/messages", "/v1/chat/completions", "/v1/models")):
+            return False
+        data = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.send(Call("openai", path, {}, {}, 0, 0), self.server.other(self.command, path, self.headers, data))
+        return True
+
     def do_GET(self):
+        if self.serve_other():
+            return None
         call = self.call()
         self.server.listings.append(call)
         if not urlsplit(self.path).path.endswith("/v1/models"):
@@ -257,6 +268,8 @@ class _Handler(BaseHTTPRequestHandler):
         return self.send(call, models)
 
     def do_POST(self):
+        if self.serve_other():
+            return None
         call, server = self.call(), self.server
         if not self.path.endswith(("/v1/messages", "/v1/chat/completions")):
             return self.send(call, Error(404, "No such page."))
@@ -313,6 +326,7 @@ class Loopback:
 
     def __init__(self, respond, *, models=(), tls=None):
         self.tls = tls
+        self.other = None
         self.respond = respond
         self.models = models
         self.calls = []

@@ -1,5 +1,7 @@
 """The `council` command: a thin front over the API. Commands import what they need when they run."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -52,6 +54,10 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # With many calls in flight, the default has the collector take a fifth of the time, mostly on imported code.
+        gc.set_threshold(30_000, 10, 100)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")  # a paid result is printed whatever the locale

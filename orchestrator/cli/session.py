@@ -7,6 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date
+from importlib.util import find_spec
 from typing import Any, NoReturn, TypeVar
 
 import anyio
@@ -75,7 +76,7 @@ def interruptibly(work: Callable[[], Awaitable[T]], go_on: Callable[[], str]) ->
             group.cancel_scope.cancel()
 
     with suppress(KeyboardInterrupt):
-        anyio.run(watched)
+        anyio.run(watched, backend_options={"use_uvloop": find_spec("uvloop") is not None})
     if errors:
         raise CouncilError(f"{errors[0]} {go_on()}".strip()) if isinstance(errors[0], StoreError) else errors[0]
     if not results:

@@ -31,7 +31,7 @@ class Turn:
     events: Events
 
     def at(self, kind: Any, attempt: int) -> Key:
-        return self.key._replace(kind=kind, attempt=attempt)
+        return Key(kind, self.key.round, self.key.seat, self.key.turn, attempt)
 
     def emit(self, name: str, attempt: int, detail: str = "") -> None:
         place = {"round": self.key.round, "seat": self.key.seat, "model": self.model.name}

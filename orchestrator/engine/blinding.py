@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from ..values import sha256
@@ -57,7 +57,8 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
     return {spelling: label for label in labels for spelling in (label, label.split()[-1])}
 
 
-def _any_of(names: Iterable[str]) -> str:
+@lru_cache(maxsize=256)
+def _any_of(*names: str) -> str:
     longest_first = sorted(names, key=lambda name: (-len(name), name))
     # "change risk", "change-risk" and "change_risk" are one name.
     spelled = (r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", name))) for name in longest_first)
@@ -76,15 +77,15 @@ class Blinder:
     """
 
     def __init__(self, *, ids: Iterable[str], lenses: Iterable[str], known: str) -> None:
-        lens = _any_of(lenses := list(lenses))
-        self._names = re.compile(_any_of([*ids, *lenses]), re.IGNORECASE)
+        lens = _any_of(*(lenses := list(lenses)))
+        self._names = re.compile(_any_of(*sorted({*ids, *lenses})), re.IGNORECASE)
         self._signature = re.compile(
             rf"{lens}(?=['\"”’]? (?:lens|axis|advocate|perspective|standpoint|viewpoint)\b)"
             rf"|(?:(?<=\blens: )|(?<=\baxis: )|(?<=\blens is )|(?<=\baxis is )|(?<=\badvocate for )"
             rf"|(?<=\blens of )|(?<=\baxis of )|(?<=\baxis, )){lens}|\A{lens}(?=:)",
             re.IGNORECASE,
         )
-        self._is_known = cache(lambda words: bool(re.search(_any_of([words]), known, re.IGNORECASE)))
+        self._is_known = cache(lambda words: bool(re.search(_any_of(words), known, re.IGNORECASE)))
 
     def __call__(self, data: Any) -> Any:
         """A blinded copy of a text, or of every text in plain JSON data."""

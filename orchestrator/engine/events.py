@@ -39,11 +39,10 @@ class Events:
     listener: Listener | None = None
 
     def emit(self, name: str, **fields: Any) -> None:
-        event = Event(name, self.run, **fields)
         if LOGGER.isEnabledFor(logging.INFO):
             _log.info(name, run=self.run, **fields)
         if self.listener:
             try:
-                self.listener(event)
+                self.listener(Event(name, self.run, **fields))
             except Exception:
                 _log.exception("listener.failed", run=self.run)  # a broken display must not end a paid run

@@ -1,9 +1,8 @@
 """The prompt templates: ours, with a user's overrides laid over them."""
 
-import json
 import tomllib
 from collections.abc import Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +10,7 @@ from typing import Any, Self
 from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic_core import to_json
 
 from ..errors import InputError
 from ..formats.text import read_text
@@ -22,13 +22,13 @@ GRAMMAR = "small_models.toml"
 
 @pass_context
 def _quoted(context: Context, value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
+    text = value if isinstance(value, str) else to_json(value, indent=1).decode()
     return fence(text, context["seed"])
 
 
 def _literal(value: object) -> str:
     """An id or name as one line of JSON, so that it cannot start a line of its own."""
-    return json.dumps(value, ensure_ascii=False)
+    return to_json(value).decode()
 
 
 @cache
@@ -55,6 +55,9 @@ class Prompts:
     def __init__(self, sources: Mapping[str, str]) -> None:
         self.sources = dict(sources)
         self._environment = _environment(frozenset(self.sources.items()))
+        self._template = cache(self._environment.get_template)
+        self.fixed = lru_cache(maxsize=64)(partial(self.render, seed=""))
+        """`render`, for a template that is shown nothing of a run."""
 
     @classmethod
     def load(cls, folder: Path | None = None, extra: Mapping[str, str] | None = None) -> Self:
@@ -80,6 +83,6 @@ class Prompts:
 
     def render(self, name: str, /, *, seed: str, **variables: Any) -> str:
         try:
-            return self._environment.get_template(name + SUFFIX).render(variables, seed=seed).strip()
+            return self._template(name + SUFFIX).render(variables, seed=seed).strip()
         except TemplateError as error:
             raise InputError(f"Prompt {name}{SUFFIX}: {type(error).__name__}: {error}") from None

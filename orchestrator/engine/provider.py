@@ -76,7 +76,7 @@ class Request:
     @property
     def text(self) -> str:
         """All that the model reads."""
-        return "\n\n".join([self.system, *(turn.text for turn in self.turns)])
+        return "\n\n".join([self.system, *filter(None, [self.shared]), *(turn.text for turn in self.messages)])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -76,7 +76,8 @@ def read_object(text: str) -> dict[str, Any]:
     if any(other != objects[0] for other in objects):
         raise InvalidReplyError(f"it holds {len(objects)} different JSON objects, not one")
     try:
-        json.dumps(objects[0], ensure_ascii=False).encode()
+        if "\\u" in text or not text.isascii():
+            json.dumps(objects[0], ensure_ascii=False).encode()
     except UnicodeError:
         raise InvalidReplyError("it holds a \\u escape that is half of a character") from None
     return objects[0]

@@ -35,7 +35,6 @@ class Table:
         self.seed = seed
         self.rotation = rotation
         self._shown: list[tuple[Packet, str, str]] = []
-        self._system: dict[bool, str] = {}
 
     def models(self, count: int, *, start: int = 0, avoid: Collection[str] = ()) -> list[str]:
         """The models for `count` seats from seat `start` on: seat i gets `pool[(i + rotation) % len(pool)]`.
@@ -83,8 +82,6 @@ class Table:
 
     def prompt(self, seat: Seat[Any], model: str) -> Prompt:
         small = self.setup.models[model].small
-        if small not in self._system:
-            self._system[small] = self.render("system", small=small)
         shared, packet_digest = self.show(seat.packet) if seat.packet else ("", None)
         reply: type[BaseModel] = seat.reply
         schema, skipped = wire_schema(reply), frozenset[str]()
@@ -92,8 +89,15 @@ class Table:
         if small:
             grammar = Grammar(self.setup.prompts.grammar.get(seat.role, {}), seat.choices)
             schema, skipped = grammar.tighten(schema, seat.grammar(grammar) if seat.grammar else {}), grammar.skipped
-        form = self.render("reply", small=small, shape=shape(reply), fields=list(schema["properties"]))
-        return Prompt(self._system[small], shared, f"{task}\n\n{form}".strip(), schema, packet_digest, skipped)
+        form = self.setup.prompts.fixed("reply.md", small=small, shape=shape(reply), fields=tuple(schema["properties"]))
+        return Prompt(
+            self.setup.prompts.fixed("system.md", small=small),
+            shared,
+            f"{task}\n\n{form}".strip(),
+            schema,
+            packet_digest,
+            skipped,
+        )
 
     def show(self, packet: Packet) -> tuple[str, str]:
         """The bytes that every seat gets of a packet, and its digest."""

@@ -1,7 +1,8 @@
 """Token counts without a tokenizer: a likely one, and bounds that hold for any model."""
 
-import json
 import re
+
+from pydantic_core import to_json
 
 from .provider import Request
 
@@ -16,7 +17,7 @@ def likely(text: str) -> int:
 
 def most(request: Request) -> int:
     """No tokenizer makes more than a token of a byte."""
-    return len(request.text.encode()) + len(json.dumps(request.schema)) + _CHAT_FRAMING
+    return len(request.text.encode()) + len(to_json(request.schema, indent=0)) + _CHAT_FRAMING
 
 
 def was_cut(text: str, counted: int) -> bool:
@@ -26,4 +27,4 @@ def was_cut(text: str, counted: int) -> bool:
         return False
     # A word takes a token or more. A count that sits on a power of two is the size of a context.
     at_a_limit = counted >= _SMALLEST_CONTEXT - 1 and 1 in (counted.bit_count(), (counted + 1).bit_count())
-    return counted < 0.9 * len(_WORD.findall(text)) or (at_a_limit and expected > 1.15 * counted)
+    return expected > 1.15 * counted and (at_a_limit or counted < 0.9 * len(_WORD.findall(text)))

@@ -1,24 +1,21 @@
-"""Connections and transactions. All SQL runs off the event loop."""
+"""Connections and transactions. Whatever may wait runs off the event loop."""
 
-import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 import platformdirs
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
-from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
 from ..errors import InputError, StoreError
+from . import sqlite
 from .migrations import migrate, pending
 
 T = TypeVar("T")
-
-LOCK_WAIT = 60
 
 _CURES = {
     "full": "Free some space, then resume. What was stored stays.",
@@ -45,8 +42,11 @@ def own_files(location: str | None) -> list[Path]:
 class Database:
     def __init__(self, location: str | None) -> None:
         self.name = location or str(default_location())
+        self._lane: sqlite.FastLane | None = None
+        if "://" in self.name and not self.name.startswith("sqlite:///"):
+            raise InputError(f"--store takes the path of a file, not a {self.name.partition('://')[0]}:// URL.")
         with self._explained():
-            self._engine = _sqlite(self.name)
+            self._engine = sqlite.connect(self.name)
         try:
             if self._read(pending):
                 self.write_now(migrate)
@@ -60,6 +60,12 @@ class Database:
     async def write(self, change: Callable[[Connection], T], *, lock: str = "") -> T:
         return await anyio.to_thread.run_sync(self.write_now, change)
 
+    def write_at_once(self, change: Callable[[Connection], object]) -> bool:
+        """Make a small change in the caller's thread, if that needs no waiting."""
+        with self._explained():
+            self._lane = self._lane or sqlite.FastLane(self._engine)
+            return self._lane.write(change)
+
     def write_now(self, change: Callable[[Connection], T]) -> T:
         # Taking the lock at the start makes a second writer wait, where an upgrade would fail at once.
         return self._transact(change, "BEGIN IMMEDIATE")
@@ -69,6 +75,8 @@ class Database:
         await anyio.to_thread.run_sync(self._transact, lambda _: None, "PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        if self._lane:
+            self._lane.close()
         self._engine.dispose()
 
     def _read(self, query: Callable[[Connection], T]) -> T:
@@ -89,34 +97,3 @@ class Database:
             cause = str(getattr(error, "orig", error))
             cure = next((cure for sign, cure in _CURES.items() if sign in cause), "Check --store.")
             raise StoreError(f"The store {self.name} cannot be used: {cause}. {cure}") from None
-
-
-def _sqlite(location: str) -> Engine:
-    if "://" in location and not location.startswith("sqlite:///"):
-        raise InputError(f"--store takes the path of a file, not a {location.partition('://')[0]}:// URL.")
-    path = Path(location.removeprefix("sqlite:///")).expanduser()
-    if path.is_dir():
-        raise InputError(f"--store takes the path of a file, and {path} is a folder. Try {path / 'council.db'}.")
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not path.exists():
-        # SQLite gives its side files the mode of this one.
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-    engine = create_engine(
-        URL.create("sqlite", database=str(path.absolute())),
-        connect_args={"timeout": LOCK_WAIT, "isolation_level": None},
-    )
-    event.listen(engine, "connect", _configure)
-    return engine
-
-
-# The switch to WAL does not wait for a lock as other statements do.
-@retry(
-    retry=retry_if_exception_message(match=".*locked"),
-    stop=stop_after_delay(LOCK_WAIT),
-    wait=wait_random(0.01, 0.1),
-    reraise=True,
-)
-def _configure(connection: sqlite3.Connection, _record: Any) -> None:
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA secure_delete = ON")

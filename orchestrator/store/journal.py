@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from ..errors import ReplayError, StoreError
@@ -30,11 +30,10 @@ class Key(NamedTuple):
     attempt: int = 0
 
     def __str__(self) -> str:
-        return "/".join(map(str, self))
+        return f"{self.kind}/{self.round}/{self.seat}/{self.turn}/{self.attempt}"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     key: Key
     body: Mapping[str, Any]
     digest: str
@@ -84,7 +83,8 @@ class Journal:
         if self.lease is None:
             raise ReplayError(f"The journal lacks {next(iter(bodies), 'an entry')}.")
         for key, body in bodies.items():
-            text = canon(body)
+            # The same bytes as `canon` gives for a lone text, several times sooner.
+            text = to_json(body).decode() if key.kind == "text" else canon(body)
             self._add(entry := Entry(key, body, sha256(str(key), text)))
             self._staged.append((self.lease.run_id, *key, text, entry.digest))
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from ..errors import LeaseLostError, StoreError
 from .database import Database
-from .tables import journal, runs
 
 
 class Lease(NamedTuple):
@@ -33,9 +33,6 @@ class _Group:
     jobs: list[_Job] = field(default_factory=list)
     done: anyio.Event = field(default_factory=anyio.Event)
     error: str | None = "The write was interrupted."
-
-
-_EPOCHS = select(runs.c.id, runs.c.epoch).where(runs.c.id.in_(bindparam("ids", expanding=True))).with_for_update()
 
 
 class Writer:
@@ -73,7 +70,9 @@ class Writer:
             async with self._turn:
                 await anyio.lowlevel.checkpoint()  # the round's other seats join in
                 self._gathering = None
-                await self._database.write(lambda connection: _apply(connection, group.jobs))
+                apply = partial(_apply, jobs=group.jobs)
+                if not self._database.write_at_once(apply):
+                    await self._database.write(apply)
             group.error = None
             self.commits += 1
         except StoreError as error:
@@ -85,14 +84,16 @@ class Writer:
 
 
 def _apply(connection: Connection, jobs: list[_Job]) -> None:
-    ids = sorted({job.lease.run_id for job in jobs if job.lease})
-    valid = {tuple(row) for row in connection.execute(_EPOCHS, {"ids": ids})} if ids else set()
+    # These two statements go straight to the driver: building and binding them would cost more than running them.
+    mark, lock = ("?", "") if connection.dialect.name == "sqlite" else ("%s", " FOR UPDATE")
+    ids = tuple({job.lease.run_id for job in jobs if job.lease})
+    epochs = f"SELECT id, epoch FROM runs WHERE id IN ({', '.join([mark] * len(ids))}) ORDER BY id{lock}"
+    valid = {tuple(row) for row in connection.exec_driver_sql(epochs, ids)} if ids else set()
     for job in jobs:
         job.refused = job.lease is not None and job.lease not in valid
     accepted = [job for job in jobs if not job.refused]
     if rows := [row for job in accepted for row in job.rows]:
-        # Straight to the driver: binding each row by name would cost more than storing it.
-        marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(journal.columns))
+        marks = ", ".join([mark] * len(rows[0]))
         connection.exec_driver_sql(f"INSERT INTO journal VALUES ({marks})", rows)
     for job in accepted:
         if job.change:

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from orchestrator.protocols.council import rules
+from orchestrator.protocols.council import seats
 from orchestrator.protocols.registry import PROTOCOLS
 from orchestrator.store import Key
 from orchestrator.values import sha256
@@ -67,7 +67,7 @@ def test_after_an_edit_verify_fails_and_names_the_place(council, ran, statement,
 
 
 def test_verify_catches_a_prompt_that_its_rule_does_not_give(council, ran, monkeypatch):
-    monkeypatch.setattr(rules, "reading_order", lambda labels, reviewer: labels)
+    monkeypatch.setattr(seats, "turned", lambda labels, reviewer: labels)
 
     assert "seat reviewer-2" in council("verify", "last", "--json").json["problems"][0]
 

@@ -7,10 +7,10 @@ import sys
 import anyio
 import pytest
 
-from orchestrator import Config, refute, run_council, run_panel
+from orchestrator import Config, refute, run_batch, run_council, run_panel
 from orchestrator.engine.pools import keyed_pool
 from orchestrator.settings import shipped
-from tests.lab import ROOT, SHARED, codes
+from tests.lab import ROOT, SHARED, codes, rows_of
 from tests.trees import project
 
 EXAMPLE = ROOT / "examples/job-queue/decision.yaml"
@@ -68,6 +68,15 @@ async def test_a_refutation_of_ruffs_findings_on_the_embedded_model(tmp_path):
         assert (result.status, result.gate.passed) == ("complete", True)
         assert result.findings
         assert all(finding.votes or finding.outcome == "untested" for finding in result.findings)
+
+
+@pytest.mark.real_model
+@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared data")
+async def test_part_of_a_real_batch_on_the_embedded_model(tmp_path):
+    listed = rows_of(SHARED / "data/reasoning/decisions.jsonl")[:4]
+    result = await run_batch(listed, out=tmp_path / "out.csv", protocol="poll", models=[EMBEDDED])
+
+    assert (result.status, result.complete, result.scored) == ("finished", 4, 4)
 
 
 @pytest.mark.live

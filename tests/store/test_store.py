@@ -63,7 +63,7 @@ async def test_a_live_owner_keeps_its_run_and_a_replaced_one_cannot_write(locati
         with pytest.raises(RunBusyError):
             await store.claim("r1")
         monkeypatch.setattr(owners, "is_alive", lambda owner: False)
-        new = await store.claim("r1")
+        _, new = await store.claim("r1")
         with pytest.raises(LeaseLostError):
             await old.write({Key("note", "old"): {}})
         await new.write({Key("note", "new"): {}})

@@ -6,6 +6,8 @@ from functools import partial
 from itertools import islice, permutations
 from typing import Any
 
+from pydantic_core import to_json
+
 from ...decisions import Packet
 from ...engine.blinding import Blinder, letters, spellings, turned
 from ...engine.estimates import Step
@@ -73,9 +75,7 @@ def as_hand_run(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> li
     """The blinded opinions as `prepare` takes them, which given the run's seed letters them as the run did."""
     blind = blinder(table, packet, opinions)
     return [
-        by_hand.Response(
-            member=opinion.seat, content=json.dumps(_blinded(opinion, blind), ensure_ascii=False, indent=1)
-        )
+        by_hand.Response(member=opinion.seat, content=to_json(_blinded(opinion, blind), indent=1).decode())
         for opinion in sorted(opinions, key=lambda opinion: opinion.seat)
     ]
 

@@ -1,0 +1,93 @@
+import json
+
+import openpyxl
+import pytest
+
+from orchestrator import InputError
+from orchestrator.decisions.many import read_decisions
+
+WANTED = [("007", "Où est le café, près d'ici?", ["Rive gauche", "Rive droite"]), ("8", "Which?", ["A", "B"])]
+Q = WANTED[0][1]
+
+
+def read(path):
+    return [(d.id, d.question, [option.description for option in d.options]) for _, d in read_decisions(path)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", f'id,question,options\n007,"{Q}",Rive gauche|Rive droite\n8,Which?,"A, B"\n'),
+        (
+            "a.csv",
+            f"List;;\r\nID;Question;Option 1;OPTION 2\r\n007;{Q};Rive gauche;Rive droite\r\n;;;\r\n8;Which?;A;B",
+        ),
+        (
+            "a.csv",
+            f'sep=,\n,Id ,Question,Options,Owner\n0,007,"{Q}","- Rive gauche\n- Rive droite",x\n'
+            f'1,8,Which?,"[""A"", ""B""]",\n',
+        ),
+        ("a.tsv", f"id\tquestion\toptions\r007\t{Q}\tRive gauche; Rive droite\r8\tWhich?\tA;B\r"),
+        (
+            "a.jsonl",
+            "\r\n\r\n".join(
+                json.dumps({"id": i, "question": q, "options": o}, ensure_ascii=False) for i, q, o in WANTED
+            ),
+        ),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, text, encoding):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    assert read(tmp_path / name) == WANTED
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes only"])
+    sheet = book.create_sheet("Decisions")
+    for row in (
+        ["Title"],
+        [],
+        ["Id", "Question", "Option A", "Option B"],
+        [7, Q, *WANTED[0][2]],
+        [8.0, "Which?", "A", "B"],
+    ):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx") == WANTED
+
+    sheet["B5"] = "=A1"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="row 5: the formula in B5 has no value"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_a_folder_leaves_out_evidence(tmp_path):
+    files = {
+        "a.yaml": "question: A?\nevidence: [{file: log.txt}]",
+        "b.txt": "B?",
+        "log.txt": "Lost 3 rows.",
+        "README.md": "x",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert read(tmp_path) == [("a", "A?", []), ("b", "B?", [])]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"id,question\n1,Which, then?\n", "row 2: the cell 'then\\?' stands under no header"),
+        (b'id,question\n1,ok\n2,"Which\n', "row 3: its quotes do not pair up"),
+        (b"question,optoins\nQ,a|b\n", "Did you mean 'options'"),
+        (b'question,options\nQ,"Keep the file as it is, for now"\n', "row 2: options: it is not clear"),
+        (b"id,title\n1,Q\n", "no header row"),
+        ("question\nCafé?\n".encode() + "Thé?\n".encode("cp1252"), "some lines are UTF-8"),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, data, words):
+    (tmp_path / "a.csv").write_bytes(data)
+    with pytest.raises(InputError, match=words):
+        read(tmp_path / "a.csv")
