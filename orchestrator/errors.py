@@ -1,5 +1,7 @@
 """The errors that users see. Each says what happened, where, and what to do next."""
 
+from importlib.util import find_spec
+
 
 class CouncilError(Exception):
     """The base of every error that is no bug of ours."""
@@ -33,3 +35,8 @@ class InterruptedRunError(CouncilError):
     """A signal ended the command, in good order."""
 
     exit_code = 130
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f'This needs the extra `{extra}`. In a clone, run: pip install ".[{extra}]"')

@@ -1,7 +1,9 @@
 """The public API, which `orchestrator` exports flat. Every other module is private."""
 
+from .analysis.result import Comparison
 from .api.audit import export_run, verify_run
 from .api.batch import BatchOptions, batch_rows, cancel_batch, list_batches, run_batch
+from .api.comparison import compare
 from .api.council import estimate_council, run_council
 from .api.doctor import Diagnosis, doctor
 from .api.ledger import LedgerBrief, Recorded, ledger_brief, ledger_objections, ledger_record, ledger_show
@@ -32,7 +34,7 @@ from .protocols.refutation.findings import Finding
 from .protocols.refutation.result import GateReport, RefutationResult
 from .protocols.revision.result import Revision, RevisionResult
 from .providers.scripted import ScriptedProvider  # type: ignore[import-not-found]  # a mapped folder
-from .reports.formats import render
+from .reports.formats import render, render_comparison
 from .settings import Config
 from .store import RunInfo
 from .store.batches import BatchInfo
@@ -43,6 +45,7 @@ __all__ = [
     "BatchInfo",
     "BatchOptions",
     "BatchResult",
+    "Comparison",
     "Config",
     "CouncilError",
     "CouncilResult",
@@ -92,6 +95,7 @@ __all__ = [
     "batch_rows",
     "build_packet",
     "cancel_batch",
+    "compare",
     "delete_run",
     "doctor",
     "estimate_council",
@@ -111,6 +115,7 @@ __all__ = [
     "read_decision",
     "refute",
     "render",
+    "render_comparison",
     "resume_run",
     "revise",
     "run_batch",

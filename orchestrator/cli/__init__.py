@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from ..errors import CouncilError, InterruptedRunError
-from . import batch, by_hand, council, panel, refutation, revision, starter, stored
+from . import batch, by_hand, comparison, council, panel, refutation, revision, starter, stored
 from .options import expanded
 
 app = typer.Typer(
@@ -23,7 +23,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Sequence[Any]] = {
     "Decide": [council.run, panel.panel],
     "Review": [refutation.refute, refutation.gate, revision.revise],
-    "Many decisions": [batch.batch, batch.batches, batch.cancel],
+    "Many decisions": [batch.batch, batch.batches, batch.cancel, comparison.compare],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
@@ -56,7 +56,7 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # With many calls in flight, the default has the collector take a fifth of the time, mostly on imported code.
-        gc.set_threshold(30_000, 10, 100)
+        gc.set_threshold(30_000, 5, 2)
         atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

@@ -196,6 +196,10 @@ class Run:
             }
         )
 
+    def close(self) -> None:
+        """Seats point back at their run, which would keep every journal of a batch waiting for the collector."""
+        self._rounds.clear()
+
     def _open(self, name: str, stored: str, sittings: list[Sitting[Any]]) -> None:
         if stored in self._rounds or len({sitting.seat.id for sitting in sittings}) < len(sittings):
             raise ValueError(f"Round {name!r} or one of its seats has a name that is already taken.")

@@ -170,6 +170,8 @@ class Runner:
             await self._let_go(spec, journal)
             events.emit("run.interrupted")
             raise
+        finally:
+            run.close()
         events.emit("run.ended", detail=result.status)
         return result
 

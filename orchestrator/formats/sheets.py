@@ -1,11 +1,12 @@
 """Writing rows as JSON Lines, CSV or xlsx. The file appears whole or not at all, and text stays text."""
 
 import csv
+import io
 import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,6 +46,12 @@ def writing(path: Path, columns: Sequence[str] = ()) -> Iterator[Write]:
             draft.replace(path)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}). The results are safe in the store.") from None
+
+
+def as_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *([_inert(_cell(row.get(name))) for name in columns] for row in rows)])
+    return text.getvalue()
 
 
 @contextmanager

@@ -48,7 +48,15 @@ class Code:
     language: str = ""
 
 
-Block = Heading | Paragraph | Bullets | Grid | Code
+@dataclass(frozen=True)
+class Picture:
+    """Only HTML shows it."""
+
+    title: str
+    svg: str
+
+
+Block = Heading | Paragraph | Bullets | Grid | Code | Picture
 
 
 def section(title: str, lines: Iterable[Line], *, level: int = 2) -> list[Block]:

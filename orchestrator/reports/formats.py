@@ -7,14 +7,17 @@ from typing import Any
 
 from rich.console import Console
 
+from ..analysis.result import Comparison
 from ..decisions import Packet
 from ..engine.results import Result
 from ..errors import InputError
+from ..formats import sheets
 from ..protocols.refutation.result import RefutationResult
 from ..protocols.revision.result import RevisionResult
-from . import common, council, panel, poll, refutation, revision
+from . import common, comparison, council, panel, poll, refutation, revision
 from .adr import Record, to_adr
 from .document import CONTROLS, Block, Code, Heading
+from .html import to_html
 from .markdown import to_markdown
 from .sarif import to_sarif
 from .terminal import to_terminal
@@ -69,6 +72,15 @@ def render(
             f"Run {result.run_id} ({result.protocol}, {result.status}) has no decision to record as an ADR."
         )
     return write(result, _REPORTS.get(result.protocol, _any_protocol)(result), format, console)
+
+
+def render_comparison(made: Comparison, format: str = "md", *, console: Console | None = None) -> str:
+    """A comparison as `text`, `md`, `json`, `csv` (a row for each entry) or `html` (with plots)."""
+    if format == "csv":
+        return sheets.as_csv(comparison.rows(made), comparison.COLUMNS)
+    if format == "html":
+        return to_html(comparison.with_plots(made), "Comparison")
+    return write(made, comparison.report(made), format, console)
 
 
 def _any_protocol(result: Result) -> Iterator[Block]:

@@ -1,0 +1,1 @@
+"""Panel statistics and learned weights. All but `result` needs the extra `research`."""

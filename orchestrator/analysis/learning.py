@@ -1,0 +1,138 @@
+"""A weighted vote, fitted to the recorded votes and judged on decisions that it was not fitted to."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..protocols.poll.rules import Weights
+from .diversity import mean
+from .logit import Choices
+from .resampling import Floats
+from .result import Cheapest, Learned, Level
+from .study import Study
+
+FEWEST_DECISIONS = 20
+FOLDS = 10
+RIDGES = (1.0, 8.0)
+COVERAGES = ("0.5", "0.7", "0.9")
+ABOUT_AS_GOOD = 0.01
+MOST_TO_TRY_WHOLE = 6
+
+Fit = Callable[[Choices], Floats]
+
+
+def learn(study: Study, random: np.random.Generator) -> tuple[Learned, dict[str, float]]:
+    """The figures, and each decision's cross-validated score."""
+    models = list(study.votes)
+    voted = {decision for own in study.votes.values() for decision, _ in own}
+    decisions = sorted(name for name in voted if study.tasks[name].expected in study.tasks[name].options)
+    if len(decisions) < FEWEST_DECISIONS:
+        raise InputError(
+            f"--learn needs votes on {FEWEST_DECISIONS} scored decisions or more, and has {len(decisions)}."
+        )
+    data = _choices(study, decisions)
+    folds = random.permutation(len(data)) % FOLDS
+    scores, sure = _cross_validated(data, folds, _fit)
+    # Of decisions that are equally sure, a cut takes an even share, so that no order of the rows can flatter it.
+    _, group, sizes = np.unique(-sure.round(12), return_inverse=True, return_counts=True)
+    ranked = np.repeat(np.bincount(group, scores) / sizes, sizes)
+    kept = {share: max(1, round(float(share) * len(data))) for share in COVERAGES}
+    samples = len({sample for own in study.votes.values() for _, sample in own})
+    weights = dict(zip(models, _fit(data).round(6).tolist(), strict=True))
+    learned = Learned(
+        accuracy=scores.mean(),
+        accuracy_at_coverage={share: ranked[:count].mean() for share, count in kept.items()},
+        threshold_at_coverage={share: -np.sort(-sure)[count - 1] for share, count in kept.items()},
+        calibration=tuple(calibration(scores, sure)),
+        cheapest=_cheapest(study, data, folds, float(scores.mean()), samples),
+        weights=Weights(weights=weights, decisions=len(data), samples=samples),
+    )
+    return learned, dict(zip(decisions, scores.tolist(), strict=True))
+
+
+def calibration(scores: Floats, sure: Floats) -> Iterator[Level]:
+    tenths = np.minimum((sure * 10 + 1e-9).astype(int), 9)
+    for tenth in np.unique(tenths):
+        within = tenths == tenth
+        name = f"{tenth * 10}-{tenth * 10 + 10}%"
+        yield Level(level=name, count=int(within.sum()), accuracy=scores[within].mean(), confidence=sure[within].mean())
+
+
+def _choices(study: Study, decisions: Sequence[str]) -> Choices:
+    """An option's features are the votes that each model gave it."""
+    tasks, rows = [study.tasks[name] for name in decisions], {name: row for row, name in enumerate(decisions)}
+    sizes = np.array([len(task.options) for task in tasks])
+    features = np.zeros((len(tasks), sizes.max(), len(study.votes)))
+    for column, own in enumerate(study.votes.values()):
+        for (decision, _), vote in own.items():
+            if decision in rows and vote.choice in (options := study.tasks[decision].options):
+                features[rows[decision], options.index(vote.choice), column] += 1
+    absent = np.where(np.arange(sizes.max()) < sizes[:, None], 0, -np.inf)
+    return Choices(features, absent, np.array([task.options.index(task.expected) for task in tasks]))
+
+
+def _fit_on(basis: Floats, ridge: float) -> Fit:
+    return lambda data: basis @ data.through(basis).fit(ridge)
+
+
+def _best_alone(data: Choices) -> Floats:
+    alone = (_fit_on(column[:, None], 1)(data) for column in np.eye(data.features.shape[2]))
+    return min(alone, key=lambda weights: data.losses(weights).sum())
+
+
+def _fit(data: Choices) -> Floats:
+    """Free weights, equal weights or the best model alone: whichever predicts held-out decisions best.
+
+    Free weights for useless models cost accuracy, so the best model alone is kept unless it is clearly beaten.
+    """
+    size = data.features.shape[2]
+    rivals = [_fit_on(np.ones((size, 1)), 1), *(_fit_on(np.eye(size), ridge) for ridge in RIDGES)]
+    folds = np.arange(len(data)) % 5
+
+    def losses(fit: Fit) -> Floats:
+        return np.concatenate([data.cases(folds == k).losses(fit(data.cases(folds != k))) for k in range(5)])
+
+    base = losses(_best_alone)
+    gains = [base - losses(rival) for rival in rivals]
+    best = int(np.argmax([gain.mean() for gain in gains]))
+    is_clear = gains[best].mean() > gains[best].std() / np.sqrt(len(data))
+    return (rivals[best] if is_clear else _best_alone)(data)
+
+
+def _cross_validated(data: Choices, folds: NDArray[np.intp], fit: Fit) -> tuple[Floats, Floats]:
+    """For each decision, its score and the chance given to the leading option."""
+    chances = np.zeros_like(data.absent)
+    for fold in range(FOLDS):
+        chances[folds == fold] = np.exp(data.cases(folds == fold).log_chances(fit(data.cases(folds != fold))))
+    leading = np.isclose(chances, chances.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
+    return leading[np.arange(len(data)), data.chosen] / leading.sum(axis=1), chances.max(axis=1)
+
+
+def _cheapest(study: Study, data: Choices, folds: NDArray[np.intp], full: float, samples: int) -> Cheapest:
+    models = list(study.votes)
+    prices = [mean(vote.cost_usd for vote in own.values()) for own in study.votes.values()]
+    everyone = tuple(range(len(models)))
+    tried: dict[tuple[int, ...], float] = {everyone: full}
+
+    def accuracy(panel: tuple[int, ...]) -> float:
+        if panel not in tried:
+            own = data.through(np.eye(len(models))[:, panel])
+            tried[panel] = float(_cross_validated(own, folds, lambda part: part.fit(1))[0].mean())
+        return tried[panel]
+
+    def cost(panel: tuple[int, ...]) -> float | None:
+        return None if None in prices else samples * sum(prices[index] or 0 for index in panel)
+
+    panel: tuple[int, ...] = ()
+    for size in range(1, len(models)):
+        grown = [tuple(sorted({*panel, index})) for index in everyone if index not in panel]
+        panel = max(combinations(everyone, size) if len(models) <= MOST_TO_TRY_WHOLE else grown, key=accuracy)
+        if accuracy(panel) >= full - ABOUT_AS_GOOD and (None in prices or len(models) > MOST_TO_TRY_WHOLE):
+            break
+    good = (panel for panel, score in tried.items() if score >= full - ABOUT_AS_GOOD)
+    best = min(good, key=lambda panel: (cost(panel) or 0, len(panel), -tried[panel]))
+    names = tuple(models[index] for index in best)
+    return Cheapest(models=names, accuracy=tried[best], calls=samples * len(best), cost_usd=cost(best))

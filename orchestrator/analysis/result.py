@@ -1,0 +1,146 @@
+"""What a comparison gives back. Shares run from 0 to 1, and a figure that the data cannot give is null."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..protocols.poll.rules import Weights
+from ..values import Value
+
+Interval = tuple[float, float]
+Kind = Literal["panel", "plurality", "learned", "model", "repeated"]
+
+
+class Level(Value):
+    level: str
+    count: int
+    accuracy: float
+    confidence: float | None = None
+    """The mean stated probability, where there is one."""
+
+
+class Entry(Value):
+    """A panel or a baseline. Its cost, calls and seconds are those of one answer."""
+
+    name: str
+    kind: Kind
+    decisions: int
+    accuracy: float
+    interval: Interval
+    calls: float
+    cost_usd: float | None
+    seconds: float | None = None
+    degraded: float | None = None
+    failed: float | None = None
+    substituted: float | None = None
+    by_confidence: tuple[Level, ...] = ()
+
+
+class Difference(Value):
+    """`a` less `b`, on the decisions that both have. The interval and `p` allow for all the comparisons made."""
+
+    a: str
+    b: str
+    decisions: int
+    difference: float
+    interval: Interval
+    p: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p < 0.05
+
+
+class ModelFigures(Value):
+    correct: int
+    accuracy: float
+    empty: int
+    flip_rate: float | None
+    first_position_rate: float | None
+    right_first_rate: float | None
+    """How often the right answer was shown first: what `first_position_rate` would be with no bias."""
+
+
+class Pair(Value):
+    a: str
+    b: str
+    cells_both_voted: int
+    kappa: float | None
+    error_correlation: float | None
+
+
+class Diversity(Value):
+    """A cell is one sample of one decision."""
+
+    cells: int = 0
+    votes: int = 0
+    models: dict[str, ModelFigures] = Field(default_factory=dict)
+    plurality_accuracy: float | None = None
+    plurality_tied_cells: int = 0
+    cells_without_votes: int = 0
+    pooled_plurality_accuracy: float | None = None
+    pairs: tuple[Pair, ...] = ()
+    mean_kappa: float | None = None
+    mean_error_correlation: float | None = None
+    effective_panel_size: float | None = None
+    any_model_right: float | None = None
+
+
+class SelfPreference(Value):
+    model: str
+    ballots: int
+    places: float
+    """How much higher it ranked its own model's opinion than other models' reviewers ranked the same one."""
+
+
+class ByLens(Value):
+    model: str
+    lens: str
+    opinions: int
+    accuracy: float
+
+
+class Overruling(Value):
+    panel: str
+    ranked: int
+    overruled: int
+    chair_right: int
+    ranking_right: int
+
+
+class Bias(Value):
+    self_preference: tuple[SelfPreference, ...] = ()
+    model_by_lens: tuple[ByLens, ...] = ()
+    chair: tuple[Overruling, ...] = ()
+    bradley_terry: dict[str, float] = Field(default_factory=dict)
+    """Log strengths around 0. One model's opinion is ranked over another's with odds of e to their difference."""
+
+
+class Cheapest(Value):
+    models: tuple[str, ...]
+    accuracy: float
+    calls: float
+    cost_usd: float | None
+
+
+class Learned(Value):
+    """All but the weights is cross-validated by decision."""
+
+    accuracy: float
+    accuracy_at_coverage: dict[str, float]
+    threshold_at_coverage: dict[str, float]
+    """The probability that the surest share reaches: a value for `--escalate-below`."""
+    calibration: tuple[Level, ...]
+    cheapest: Cheapest
+    weights: Weights
+
+
+class Comparison(Diversity):
+    format: Literal[1] = 1
+    summary: str = ""
+    decisions: int
+    entries: tuple[Entry, ...]
+    differences: tuple[Difference, ...]
+    bias: Bias
+    learned: Learned | None = None
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,154 @@
+"""The raw material of a comparison, from recorded votes or from a batch's rows."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..decisions import NONE, UNKNOWN
+from ..decisions.fields import plain_key
+from ..decisions.many import read_decisions
+from ..errors import InputError
+from ..formats.tables import read_table
+
+_COLUMNS = {"decision": "decision", "decisionid": "decision", "model": "model", "sample": "sample", "choice": "choice"}
+_COLUMNS |= {"costusd": "cost"}
+_NEEDED = ("decision", "model", "choice")
+
+
+class Task(NamedTuple):
+    options: tuple[str, ...]
+    expected: str
+
+
+class Vote(NamedTuple):
+    choice: str | None
+    cost_usd: float | None = None
+
+
+class Held(NamedTuple):
+    """One run of a panel, without its texts."""
+
+    decision: str
+    status: str
+    leading: tuple[str, ...]
+    """Its answer, or the options that tie."""
+    confidence: str | None
+    calls: int
+    cost_usd: float | None
+    seconds: float | None
+    substituted: bool
+    opinions: tuple[tuple[str, str, str, str | None], ...]
+    """The label, model, lens and option of each."""
+    ballots: tuple[tuple[str, tuple[str, ...]], ...]
+    top_ranked: tuple[str, ...]
+
+
+Votes = dict[str, dict[tuple[str, int], Vote]]
+"""By model, and by decision and sample."""
+
+
+@dataclass
+class Study:
+    tasks: dict[str, Task] = field(default_factory=dict)
+    polled: Votes = field(default_factory=lambda: defaultdict(dict))
+    argued: Votes = field(default_factory=lambda: defaultdict(dict))
+    """Members' opinions, which stand in for votes where there was no poll."""
+    panels: dict[str, dict[str, Held]] = field(default_factory=lambda: defaultdict(dict))
+    notes: dict[str, None] = field(default_factory=dict)
+    unscored: set[str] = field(default_factory=set)
+    _status_quo: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def votes(self) -> Votes:
+        return self.polled or self.argued
+
+    def read_decisions(self, path: Path) -> None:
+        for where, decision in read_decisions(path):
+            if decision.id is None or decision.id in self.tasks or decision.id in self.unscored:
+                raise InputError(f"{where}: each decision needs an id of its own, for votes to name it by.")
+            self._status_quo[decision.id] = next((option.id for option in decision.options if option.status_quo), NONE)
+            self._know(decision.id, [option.id for option in decision.options], decision.expected)
+
+    def read_votes(self, path: Path) -> None:
+        def is_header(cells: Iterable[str]) -> bool:
+            return {_COLUMNS.get(plain_key(cell)) for cell in cells} >= set(_NEEDED)
+
+        places: dict[tuple[str, str, int], str] = {}
+        for where, cells in read_table(path, is_header, "the columns decision, model, sample and choice"):
+            row = {_COLUMNS[plain_key(name)]: cell.strip() for name, cell in cells if plain_key(name) in _COLUMNS}
+            if row.get("decision") in self.unscored:
+                continue
+            try:
+                key, vote = self._vote(row)
+            except ValueError as error:
+                raise InputError(f"{where}: {error}.") from None
+            if (earlier := places.setdefault(key, where)) != where:
+                raise InputError(f"{where}: this model, decision and sample are also those of {earlier}. Keep one.")
+            self.polled[key[0]][key[1:]] = vote
+        self.notes["The samples are taken to show the options as a poll does: 0 as listed, 1 with the first last."] = (
+            None
+        )
+
+    def add(self, row: Mapping[str, Any], panel: str) -> None:
+        """A line of a batch's results."""
+        decision, sample = row["decision_id"], row["sample"]
+        if row["status"] in ("declined", "awaiting_consent"):
+            self.notes["Runs that were declined, or that await consent, are left out."] = None
+            return
+        if not self._know(decision, [option["id"] for option in row["options"]], row["expected"]):
+            return
+        if "scripted" in (disclosure["code"] for disclosure in row["disclosures"]):
+            self.notes["Some replies were scripted, so no model earned their figures."] = None
+        costs = {(seat["model"], seat["role"]): seat["usage"]["cost_usd"] for seat in row["seats"]}
+        for vote in row.get("votes", ()):
+            cast = Vote(vote["choice"], costs.get((vote["model"], "voter")))
+            self.polled[vote["model"]].setdefault((decision, vote["sample"]), cast)
+        for opinion in sorted(row.get("opinions", ()), key=lambda opinion: opinion["seat"]):
+            cast = Vote(opinion["option"], costs.get((opinion["model"], "member")))
+            self.argued[opinion["model"]].setdefault((decision, sample), cast)
+        standings = (row.get("aggregate") or {}).get("ranking", ())
+        self.panels[panel][row["run_id"]] = Held(
+            decision=decision,
+            status=row["status"],
+            leading=(row["option"],) if row["option"] else tuple(row.get("tied", ())),
+            confidence=row.get("confidence") or (f"{row['probability']:.0%}" if row.get("probability") else None),
+            calls=row["usage"]["calls"],
+            cost_usd=row["usage"]["cost_usd"],
+            seconds=row.get("seconds"),
+            substituted=any(seat["outcome"] == "substituted" for seat in row["seats"]),
+            opinions=tuple(
+                (each["label"], each["model"], each["lens"], each["option"]) for each in row.get("opinions", ())
+            ),
+            ballots=tuple((review["model"], tuple(review["ranking"])) for review in row.get("reviews", ())),
+            top_ranked=tuple(standing["label"] for standing in standings if standing["place"] == 1),
+        )
+
+    def _know(self, decision: str, options: list[str], expected: str | None) -> bool:
+        if expected is not None:
+            self.tasks.setdefault(decision, Task(tuple(options), expected))
+        elif decision not in self.tasks:
+            self.unscored.add(decision)
+        return decision in self.tasks
+
+    def _vote(self, row: Mapping[str, str]) -> tuple[tuple[str, str, int], Vote]:
+        decision, sample, choice = row.get("decision", ""), row.get("sample", "0"), row.get("choice")
+        if decision not in self.tasks:
+            raise ValueError(f"the decision {decision[:80]!r} is not among those of --decisions")
+        if "model" not in row:
+            raise ValueError("it names no model")
+        if not (sample.isdecimal() and len(sample) < 7):
+            raise ValueError(f"the sample {sample[:20]!r} is no whole number from 0")
+        allowed = {NONE: self._status_quo.get(decision, NONE), UNKNOWN: UNKNOWN}
+        allowed |= {option.casefold(): option for option in self.tasks[decision].options}
+        if choice and choice.casefold() not in allowed:
+            raise ValueError(f"the choice {choice[:80]!r} is no option of {decision}. Use one of: {', '.join(allowed)}")
+        try:
+            cost = float(row["cost"]) if "cost" in row else None
+        except ValueError:
+            cost = math.nan
+        if cost is not None and not 0 <= cost < math.inf:
+            raise ValueError(f"the cost {row['cost'][:20]!r} is no amount. Write it like 0.0012")
+        return (row["model"], decision, int(sample)), Vote(choice and allowed[choice.casefold()], cost)

@@ -1,0 +1,101 @@
+"""Comparing panels, from Python."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, Unpack
+
+import anyio
+
+from ..analysis.result import Comparison
+from ..analysis.study import Study
+from ..batch.output import line
+from ..errors import InputError, require_extra
+from ..formats import streams
+from ..formats.documents import parse_document, read_document
+from ..formats.writing import Output, write_files
+from ..settings import Settings
+from ..store import batches as stored
+from .stored import open_store
+
+
+async def compare(
+    batches: Sequence[str | Path] | str | Path = (),
+    *,
+    votes: Path | str | None = None,
+    decisions: Path | str | None = None,
+    learn: Path | str | bool | None = None,
+    seed: int = 0,
+    **settings: Unpack[Settings],
+) -> Comparison:
+    """Set panels beside each other and beside their baselines. It calls no model.
+
+    `batches` names stored batches, or their JSON Lines results. `votes` and `decisions` are files recorded elsewhere.
+    With `learn` it fits a weighted vote, and given a path it writes the weights there.
+    """
+    require_extra("research", "numpy", "scipy")
+    from ..analysis import comparison
+
+    names = [batches] if isinstance(batches, str | Path) else list(batches)
+    if not (names or votes) or (votes and not decisions):
+        raise InputError("Name a stored batch (`council batches` lists them), or give --votes with --decisions.")
+    target = Path(learn) if isinstance(learn, str | Path) else None
+    if target and target.exists() and not (target.suffix == ".json" and "weights" in str(read_document(target))):
+        raise InputError(f"--learn {target}: it exists, and holds no weights. Name another file.")
+    study = Study()
+    if decisions:
+        study.read_decisions(Path(decisions))
+    if votes:
+        study.read_votes(Path(votes))
+    labels = _Labels()
+    for name in names:
+        await _add(study, labels, name, settings)
+    made = await anyio.to_thread.run_sync(partial(comparison.compare, study, with_learning=bool(learn), seed=seed))
+    if target and made.learned:
+        write_files([Output(path=target, text=made.learned.weights.model_dump_json(indent=2) + "\n")], force=True)
+    return made
+
+
+class _Labels:
+    """A name for each panel of each source. Two sources may use one name for different panels."""
+
+    def __init__(self) -> None:
+        self._given: dict[tuple[object, str], str] = {}
+        self._used: Counter[str] = Counter()
+
+    def of(self, source: object, row: dict[str, Any]) -> str:
+        name = "escalation" if "escalated" in row else row["protocol"]
+        name += f" {row['panel']}" * (row["panel"] != "default")
+        if (source, name) not in self._given:
+            self._used[name] += 1
+            self._given[source, name] = name + f" ({source})" * (self._used[name] > 1)
+        return self._given[source, name]
+
+
+async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settings) -> None:
+    rows = _lines(Path(name)) if Path(name).suffix == ".jsonl" and Path(name).is_file() else iter(())
+    first = next(rows, None)
+    if first and "run_id" in first[1]:
+        for where, row in chain([first], rows):
+            try:
+                study.add(row, labels.of(name, row))
+            except (KeyError, TypeError, AttributeError) as error:
+                raise InputError(f"{where}: this is no result as `council batch` writes it ({error!r}).") from None
+        return
+    async with open_store(settings) as store:
+        batch = await stored.find(store, Path(name).name)
+        async for item in batch.items(results=True):
+            if item.result:
+                row = line(item, item.result) | {"seconds": item.seconds}
+                study.add(row, labels.of(batch.id, row))
+            else:
+                study.notes[f"Batch {batch.id} has runs with no result yet, which are left out."] = None
+
+
+def _lines(path: Path) -> Iterator[tuple[str, Any]]:
+    for number, text in enumerate(streams.lines(path), 1):
+        if text.strip():
+            row = parse_document(text, "json", where := f"{path}, line {number}", lines=False)
+            yield where, row if isinstance(row, dict) else {}

@@ -1,0 +1,60 @@
+"""`council compare`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..errors import InputError
+from .options import AsJson, Where, flag
+
+_FORMATS = {".txt": "text", ".md": "md", ".json": "json", ".csv": "csv", ".html": "html"}
+
+
+def compare(
+    where: Where,
+    batches: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[BATCH]...", help="A batch's id, its input's name, `last`, or its .jsonl results."),
+    ] = None,
+    votes: Annotated[
+        Path | None,
+        flag("--votes", help="A table with the columns decision, model, sample and choice.", metavar="FILE"),
+    ] = None,
+    decisions: Annotated[
+        Path | None, flag("--decisions", help="The decisions, with `expected`.", metavar="FILE")
+    ] = None,
+    learn: Annotated[
+        Path | None, flag("--learn", help="Fit a weighted vote, and write its weights.", metavar="FILE")
+    ] = None,
+    seed: Annotated[int, flag("--seed", help="For the resampling and the folds. Default: 0.", min=0)] = 0,
+    format: Annotated[
+        Literal["text", "md", "json", "csv", "html"] | None,
+        flag("--format", help="Default: by the ending of --out, or text.", panel="Output"),
+    ] = None,
+    out: Annotated[
+        Path | None, flag("--out", help="Write the report to a new file.", panel="Output", metavar="FILE")
+    ] = None,
+    force: Annotated[bool, flag("--force", help="Replace that file.", panel="Output")] = False,
+    json: AsJson = False,
+) -> None:
+    """Tell whether a panel beats its best member, and which to pay for. Calls no model."""
+    from rich.console import Console
+
+    from ..api.comparison import compare as measure
+    from ..formats.writing import Output, write_files
+    from ..reports.document import visible
+    from ..reports.formats import render_comparison
+    from .session import wait_for
+
+    chosen = "json" if json else format or (_FORMATS.get(out.suffix.lower()) if out else "text")
+    if chosen is None:
+        raise InputError(f"--out {out}: end its name with one of {', '.join(_FORMATS)}, or give --format.")
+    made = wait_for(
+        measure(batches or (), votes=votes, decisions=decisions, learn=learn, seed=seed, **where.settings())
+    )
+    text = render_comparison(made, chosen, console=None if out else Console())
+    if out:
+        write_files([Output(path=out, text=text)], force=force, inputs=[path for path in (votes, decisions) if path])
+    sys.stdout.write(f"{visible(made.summary)}\nThe report is in {out}.\n" if out else text)

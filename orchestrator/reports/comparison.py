@@ -1,0 +1,140 @@
+"""A comparison's report: a plain sentence first, then the figures behind it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..analysis.result import Bias, Comparison, Entry, Learned
+from ..errors import require_extra
+from . import common
+from .document import Block, Bullets, Grid, Heading, Line, Paragraph, Span, counted, section
+
+COLUMNS = (
+    *("name", "kind", "decisions", "accuracy", "interval_low", "interval_high"),
+    *("calls", "cost_usd", "seconds", "degraded", "failed", "substituted"),
+)
+MOST_DIFFERENCES = 16
+
+
+def rows(made: Comparison) -> Iterator[dict[str, Any]]:
+    return (
+        dict(entry) | {"interval_low": entry.interval[0], "interval_high": entry.interval[1]} for entry in made.entries
+    )
+
+
+def with_plots(made: Comparison) -> Iterator[Block]:
+    require_extra("research", "matplotlib")
+    from .plots import plots
+
+    return report(made, list(plots(made)))
+
+
+def report(made: Comparison, figures: Sequence[Block] = ()) -> Iterator[Block]:
+    yield Heading(f"Comparison over {counted(made.decisions, 'decision')}", 1)
+    yield Paragraph(Span(made.summary))
+    yield from _table("Accuracy", ("Entry", "Right", "95% interval", "Calls", "Cost"), list(map(_entry, made.entries)))
+    yield from figures
+    yield from _differences(made)
+    panels = [entry for entry in made.entries if entry.kind == "panel"]
+    runs = [
+        (each.name, *map(_share, (each.degraded, each.failed, each.substituted)), _number(each.seconds, "{:.1f} s"))
+        for each in panels
+    ]
+    yield from _table("Runs", ("Panel", "Degraded", "Failed", "Substituted", "Time"), runs)
+    levels = [(e.name, v.level, f"{v.count:,}", _share(v.accuracy)) for e in made.entries for v in e.by_confidence]
+    yield from _table("Accuracy at each confidence", ("Entry", "Confidence", "Answers", "Right"), levels)
+    if made.learned:
+        yield from _learned(made.learned)
+    yield from _diversity(made)
+    yield from _bias(made.bias)
+    yield from section("Notes", made.notes)
+
+
+def _share(share: float | None) -> str:
+    return _number(share, "{:.1%}")
+
+
+def _number(value: float | None, form: str = "{:.2f}") -> str:
+    return "-" if value is None else form.format(value)
+
+
+def _table(title: str, head: Sequence[str], body: Sequence[Sequence[Line]]) -> list[Block]:
+    return [Heading(title), Grid(head, body)] if body else []
+
+
+def _entry(entry: Entry) -> Sequence[Line]:
+    name = entry.name if entry.kind in ("model", "repeated") else Span(entry.name)
+    span = " to ".join(map(_share, entry.interval))
+    return name, _share(entry.accuracy), span, f"{entry.calls:.3g}", common.money(entry.cost_usd)
+
+
+def _differences(made: Comparison) -> Iterator[Block]:
+    """Panels against each other and the best of each baseline. JSON has all the pairs."""
+    best = {entry.kind: entry.name for entry in reversed(made.entries)}
+    leading = {*best.values(), *(entry.name for entry in made.entries if entry.kind == "panel")}
+    few = len(made.differences) <= MOST_DIFFERENCES
+    body = [
+        (
+            f"{gap.a} over {gap.b}",
+            f"{gap.difference * 100:+.1f}",
+            " to ".join(f"{end * 100:+.1f}" for end in gap.interval),
+            Span(f"clear (p = {gap.p:.1g})", "good") if gap.is_clear else f"cannot tell (p = {gap.p:.2f})",
+        )
+        for gap in made.differences
+        if few or {gap.a, gap.b} <= leading
+    ]
+    title = f"Paired differences, corrected for {counted(len(made.differences), 'comparison')}"
+    yield from _table(title, ("Pair", "Points", "95% interval", "Finding"), body)
+
+
+def _learned(learned: Learned) -> Iterator[Block]:
+    cheapest = learned.cheapest
+    surest = [
+        f"On its surest {float(share):.0%} (probability from {learned.threshold_at_coverage[share]:.2f}): {right:.1%}."
+        for share, right in learned.accuracy_at_coverage.items()
+    ]
+    price = "" if cheapest.cost_usd is None else f" and {common.money(cheapest.cost_usd)}"
+    yield Heading("The learned vote")
+    yield Bullets(
+        [
+            f"On decisions that it was not fitted to, it is right {learned.accuracy:.1%} of the time.",
+            *surest,
+            f"Weights: {', '.join(f'{model} {weight:+.2f}' for model, weight in learned.weights.weights.items())}.",
+            f"The cheapest panel within a point of it is {' + '.join(cheapest.models)}: {cheapest.accuracy:.1%}, for "
+            f"{counted(round(cheapest.calls), 'call')}{price}. It was picked from many, so that figure may flatter it.",
+        ]
+    )
+
+
+def _diversity(made: Comparison) -> Iterator[Block]:
+    if made.pairs:
+        worth = f"The {len(made.models)} models are worth about {made.effective_panel_size or 0:.1f} independent ones."
+        yield Heading("Diversity")
+        yield Bullets(
+            [worth] * (made.effective_panel_size is not None)
+            + [f"Mean kappa {_number(made.mean_kappa)}; mean error correlation {_number(made.mean_error_correlation)}."]
+            + [f"Some model was right {_share(made.any_model_right)} of the time."]
+        )
+        pairs = [(f"{pair.a}, {pair.b}", _number(pair.kappa), _number(pair.error_correlation)) for pair in made.pairs]
+        yield Grid(("Pair", "Kappa", "Error correlation"), pairs)
+    order = [
+        (model, *map(_share, (each.flip_rate, each.first_position_rate, each.right_first_rate)), str(each.empty))
+        for model, each in made.models.items()
+    ]
+    yield from _table("The order of options", ("Model", "Flips", "Chose the first", "First was right", "Empty"), order)
+
+
+def _bias(bias: Bias) -> Iterator[Block]:
+    own = [(each.model, f"{each.ballots:,}", f"{each.places:+.2f}") for each in bias.self_preference]
+    yield from _table("Reviewers and their own model", ("Model", "Opinions", "Places higher than by others"), own)
+    lenses = [(each.model, each.lens, f"{each.opinions:,}", _share(each.accuracy)) for each in bias.model_by_lens]
+    yield from _table("Model by lens", ("Model", "Lens", "Opinions", "Right"), lenses)
+    yield from section(
+        "The chair",
+        (
+            f"{each.panel}: it overruled the ranking in {each.overruled:,} of {each.ranked:,} runs. There it was right "
+            f"in {each.chair_right:,}, and the ranking in {each.ranking_right:,}."
+            for each in bias.chair
+        ),
+    )
+    strengths = [(model, f"{strength:+.2f}") for model, strength in bias.bradley_terry.items()]
+    yield from _table("Bradley-Terry strengths from the ballots", ("Model", "Log strength"), strengths)
