@@ -86,7 +86,7 @@ def _best_alone(data: Choices) -> Floats:
 def _fit(data: Choices) -> Floats:
     """Free weights, equal weights or the best model alone: whichever predicts held-out decisions best.
 
-    Free weights for useless models cost accuracy, so the best model alone is kept unless it is clearly beaten.
+    Free weights for useless models cost accuracy, so unless the best model alone is clearly beaten it keeps half.
     """
     size = data.features.shape[2]
     rivals = [_fit_on(np.ones((size, 1)), 1), *(_fit_on(np.eye(size), ridge) for ridge in RIDGES)]
@@ -99,7 +99,7 @@ def _fit(data: Choices) -> Floats:
     gains = [base - losses(rival) for rival in rivals]
     best = int(np.argmax([gain.mean() for gain in gains]))
     is_clear = gains[best].mean() > gains[best].std() / np.sqrt(len(data))
-    return (rivals[best] if is_clear else _best_alone)(data)
+    return rivals[best](data) if is_clear else (rivals[best](data) + _best_alone(data)) / 2
 
 
 def _cross_validated(data: Choices, folds: NDArray[np.intp], fit: Fit) -> tuple[Floats, Floats]:

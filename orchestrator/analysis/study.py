@@ -1,6 +1,7 @@
 """The raw material of a comparison, from recorded votes or from a batch's rows."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -134,7 +135,7 @@ class Study:
         return decision in self.tasks
 
     def _vote(self, row: Mapping[str, str]) -> tuple[tuple[str, str, int], Vote]:
-        decision, sample, choice = row.get("decision", ""), row.get("sample", "0"), row.get("choice")
+        decision, sample, choice = row.get("decision", ""), row.get("sample", "0").removesuffix(".0"), row.get("choice")
         if decision not in self.tasks:
             raise ValueError(f"the decision {decision[:80]!r} is not among those of --decisions")
         if "model" not in row:
@@ -146,7 +147,7 @@ class Study:
         if choice and choice.casefold() not in allowed:
             raise ValueError(f"the choice {choice[:80]!r} is no option of {decision}. Use one of: {', '.join(allowed)}")
         try:
-            cost = float(row["cost"]) if "cost" in row else None
+            cost = float(re.sub("^0,", "0.", row["cost"].removeprefix("$"))) if "cost" in row else None
         except ValueError:
             cost = math.nan
         if cost is not None and not 0 <= cost < math.inf:

@@ -37,7 +37,7 @@ def as_data(cells: Iterable[tuple[str, str]]) -> tuple[dict[str, Any], list[str]
     """The decision's data, and the headers of the cells that are no part of it."""
     data: dict[str, Any] = {}
     ignored = []
-    for header, cell in cells:
+    for header, cell in sorted(cells, key=lambda pair: _in_order(pair[0])):
         if (named := column(header)) is None:
             ignored.append(header)
             continue
@@ -51,6 +51,12 @@ def as_data(cells: Iterable[tuple[str, str]]) -> tuple[dict[str, Any], list[str]
         else:
             data[field] = cell if field in _TEXTS else _json(cell) if field == "activation" else _items(field, cell)
     return data, ignored
+
+
+def _in_order(header: str) -> tuple[int, str]:
+    """`option 2` comes before `option 10`, wherever their columns stand."""
+    key = plain_key(header)
+    return len(key), key
 
 
 def _json(cell: str) -> Any:

@@ -21,7 +21,7 @@ def read(path):
         ("a.csv", f'id,question,options\n007,"{Q}",Rive gauche|Rive droite\n8,Which?,"A, B"\n'),
         (
             "a.csv",
-            f"List;;\r\nID;Question;Option 1;OPTION 2\r\n007;{Q};Rive gauche;Rive droite\r\n;;;\r\n8;Which?;A;B",
+            f"List;;\r\nID;Question;OPTION 2;Option 1\r\n007;{Q};Rive droite;Rive gauche\r\n;;;\r\n8;Which?;B;A",
         ),
         (
             "a.csv",
