@@ -13,6 +13,7 @@ from .api.resuming import resume_run
 from .api.revision import ReviseOptions, estimate_revision, revise
 from .api.running import DryRun, Options, run_protocol
 from .api.stored import delete_run, list_runs, load_result
+from .api.worker import run_worker
 from .batch.result import BatchResult, Progress
 from .decisions import Decision, Packet, build_packet, read_decision
 from .engine.audit import Verification
@@ -122,5 +123,6 @@ __all__ = [
     "run_council",
     "run_panel",
     "run_protocol",
+    "run_worker",
     "verify_run",
 ]

@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.cli import main
 from tests.lab import Lab, Ran
+from tests.postgres import Postgres, binaries
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +53,18 @@ def wire(request, lab_on):
 @pytest.fixture
 def lab(lab_on):
     return lab_on("openai")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not binaries():
+        (pytest.fail if os.environ.get("COUNCIL_TEST_ALL") else pytest.skip)("needs PostgreSQL's programs")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def shared_store(postgres, monkeypatch):
+    """Makes a new PostgreSQL database the store of every command."""
+    monkeypatch.setenv("COUNCIL_STORE", url := postgres.new_store())
+    return url

@@ -28,6 +28,7 @@ from ..store.batches import Batch, BatchInfo
 from ..values import digest
 from .running import Options, configure, set_up
 from .stored import open_store
+from .worker import require_cluster
 
 ConfigLike = Config | Mapping[str, Any] | Path | str
 
@@ -118,7 +119,7 @@ async def run_batch(
         ]
         identity += [[panel.setup.voice for panel in panels], order.samples, order.seed, order.rotation]
         batch = Batch(await stack.enter_async_context(Store.open(first.store)), f"batch-{digest(identity)[:10]}")
-        conductor = Conductor(batch, plan, order, panels, terms)
+        conductor = (_cluster(batch.store) if asked.get("cluster") else Conductor)(batch, plan, order, panels, terms)
         return conductor.planned() if asked.get("dry_run") else await conductor.conduct()
 
 
@@ -143,6 +144,13 @@ async def batch_rows(batch: str, **settings: Unpack[Settings]) -> AsyncIterator[
             yield row
 
 
+def _cluster(store: Store) -> type[Conductor]:
+    require_cluster(store)
+    from ..batch.cluster.conductor import ClusterConductor
+
+    return ClusterConductor
+
+
 def _check(protocol: str, asked: Mapping[str, Any]) -> None:
     if protocol not in _OWN_OPTIONS:
         raise InputError(f"A batch's protocol is one of {', '.join(_OWN_OPTIONS)}, not {protocol!r}.")
@@ -155,6 +163,12 @@ def _check(protocol: str, asked: Mapping[str, Any]) -> None:
                 )
     if protocol == "panel" and "decision_domain" not in asked:
         raise InputError(f"A panel needs --decision-domain: one of {', '.join(get_args(Domain))}.")
+    if asked.get("detach") and not (asked.get("cluster") and "escalate_below" not in asked):
+        raise InputError(
+            "--detach needs --cluster, and cannot go with --escalate-below, which acts between two stages."
+        )
+    if asked.get("cluster") and asked.get("provider_batch"):
+        raise InputError("--provider-batch only waits for the providers, so it needs no --cluster. Choose one.")
     if min(asked.get("samples", 1), asked.get("concurrency", 1)) < 1:
         raise InputError("--samples and --concurrency count from 1.")
     if "escalate_below" in asked and not ("weights" in asked and 0 <= asked["escalate_below"] <= 1):
@@ -202,7 +216,7 @@ def _terms(asked: Mapping[str, Any], configs: Sequence[Config], options: Options
         weights=weights,
         escalate=(asked["escalate_below"], councils) if "escalate_below" in asked else None,
         on_event=options.get("on_event"),
-        **{name: asked[name] for name in ("keep_going", "provider_batch", "on_progress") if name in asked},
+        **{name: asked[name] for name in ("keep_going", "provider_batch", "detach", "on_progress") if name in asked},
         **more,
     )
 

@@ -40,6 +40,7 @@ class Terms:
     consent: bool = False
     keep_going: bool = False
     provider_batch: bool = False
+    detach: bool = False
     weights: Weights | None = None
     escalate: tuple[float, Order] | None = None
     """The probability below which a council is held, and that council."""
@@ -59,7 +60,7 @@ class Conductor:
         self._spooler = Spooler(batch.store, first.setup.config.retry, self._redact, self._tell)
         self.commons = Commons(Budget(terms.caps), spool=self._spooler if terms.provider_batch else None)
         self.runners = {p.name: Runner(p.setup, batch.store, p.adapters, terms.on_event, self.commons) for p in panels}
-        self._note = ""
+        self.note = ""
 
     async def conduct(self) -> BatchResult:
         began = time.monotonic()
@@ -70,8 +71,7 @@ class Conductor:
         )
         try:
             await self._add(self.order)
-            is_gated = self.order.protocol.name == "panel" and not (self.terms.consent or self.order.asked["inline"])
-            if is_gated and (paused := await self._preview()):
+            if self.is_gated and (paused := await self._preview()):
                 return paused
             await at_once([self._run_all], beside=[self._refresh] if self.terms.out else [])
         except anyio.get_cancelled_exc_class():
@@ -87,12 +87,19 @@ class Conductor:
         return self._result("planned", None, {"estimate": self.estimate(self.order), "out": None})
 
     @property
+    def is_gated(self) -> bool:
+        return self.order.protocol.name == "panel" and not (self.terms.consent or self.order.asked["inline"])
+
+    @property
     def stored(self) -> dict[str, Any]:
         return {"panels": {panel.name: panel.setup.digest for panel in self.panels}, "samples": self.order.samples}
 
     async def prepare(self) -> None:
         for runner in self.runners.values():
             await runner.prepare()
+
+    async def start(self) -> None:
+        await self.batch.mark("running")
 
     async def execute(self) -> None:
         """Run all that is pending, or until the brake has a cause."""
@@ -108,7 +115,7 @@ class Conductor:
 
     def report(self, cost_usd: float) -> None:
         if self.terms.on_progress:
-            self.terms.on_progress(Progress(self.batch.id, self.done, self.total, cost_usd, self._note))
+            self.terms.on_progress(Progress(self.batch.id, self.done, self.total, cost_usd, self.note))
 
     async def _run_all(self) -> None:
         await self.execute()
@@ -128,7 +135,7 @@ class Conductor:
         self.reused += max(0, ended - self.done)
         self.total, self.done = sum(counts.values()), ended
         self.commons.budget.spent = await local.spent(self.batch, self.runners)
-        await self.batch.mark("running")
+        await self.start()
 
     async def _here(self, items: AsyncIterator[Item], lanes: int) -> None:
         def done() -> None:
@@ -215,7 +222,7 @@ class Conductor:
         )
 
     def _tell(self, note: str) -> None:
-        self._note = note
+        self.note = note
         self.report(self.commons.budget.spent.usd)
 
     def _redact(self, text: str) -> str:

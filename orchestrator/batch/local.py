@@ -12,7 +12,7 @@ from ..engine.results import Result
 from ..engine.runner import ENDED, Runner
 from ..errors import RunBusyError
 from ..protocols.registry import PROTOCOLS
-from ..store.batches import Batch, Item
+from ..store.batches import ACTIVE, Batch, Item
 from ..store.runs import QUEUED
 
 FAILURES_IN_A_ROW = 25
@@ -78,7 +78,7 @@ async def run_items(
             done()
 
     async def heed_a_cancel() -> None:
-        while (state := await batch.state())[0] == "running":  # noqa: ASYNC110
+        while (state := await batch.state())[0] in ACTIVE:  # noqa: ASYNC110
             await anyio.sleep(POLL_SECONDS)
         brake.cause = state[1] or "It was cancelled."
 

@@ -23,7 +23,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Sequence[Any]] = {
     "Decide": [council.run, panel.panel],
     "Review": [refutation.refute, refutation.gate, revision.revise],
-    "Many decisions": [batch.batch, batch.batches, batch.cancel, comparison.compare],
+    "Many decisions": [batch.batch, batch.batches, batch.cancel, batch.worker, comparison.compare],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],

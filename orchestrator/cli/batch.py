@@ -1,4 +1,4 @@
-"""`council batch`, `batches` and `cancel`."""
+"""`council batch`, `batches`, `cancel` and `worker`."""
 
 import sys
 from dataclasses import asdict, dataclass
@@ -39,6 +39,12 @@ class Batching:
     keep_going: Annotated[
         bool, flag("--keep-going", help="Go on with substitutes when an account is dead, and past many failures.")
     ] = False
+    cluster: Annotated[
+        bool, flag("--cluster", help="Have the store's workers run it, each at its own concurrency.")
+    ] = False
+    detach: Annotated[bool, flag("--detach", help="Queue it for them, and return. The same command collects it.")] = (
+        False
+    )
     dry_run: DryRunFlag = False
     decision_domain: Annotated[Domain | None, flag("--decision-domain", help="The kind of decision, for a panel.")] = (
         None
@@ -85,7 +91,7 @@ def batch(
             lambda: "The same command resumes it.",
         )
     session.show(result, report(result), "json" if json else "text")
-    if result.status in _EXIT_CODES or result.failed:
+    if result.status in (*_EXIT_CODES, "running") or result.failed:
         more = ", with --consent-confirmed" * (result.status == "awaiting_consent")
         print(f"To go on, run the same command again{more}.", file=sys.stderr)
     raise typer.Exit(_EXIT_CODES.get(result.status, int(bool(result.failed or (watching.strict and result.degraded)))))
@@ -111,3 +117,25 @@ def cancel(
 
     info = wait_for(cancel_batch(batch, **where.settings()))
     print(f"Batch {info.batch_id} is {info.status}.")
+
+
+def worker(
+    where: Where,
+    concurrency: Annotated[int, flag("--concurrency", help="Decisions at once. Default: 32.", metavar="N", min=1)] = 32,
+    log_json: Annotated[bool, flag("--log-json", help="Log each event as JSON on standard error.")] = False,
+) -> None:
+    """Run the decisions of cluster batches. SIGTERM drains it, and a second signal ends it at once."""
+    from ..api.worker import run_worker
+    from ..reports.document import visible
+    from . import session
+    from .progress import progress
+
+    def tell(notice: str) -> None:
+        print(visible(notice), file=sys.stderr)
+
+    with progress(Watching(quiet=True, log_json=log_json)):
+        session.until_signalled(
+            lambda drain: run_worker(concurrency=concurrency, until=drain, on_notice=tell, **where.settings()),
+            lambda: "Other workers adopt its decisions.",
+            drains=True,
+        )

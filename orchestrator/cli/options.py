@@ -33,7 +33,9 @@ DryRunFlag = Annotated[bool, flag("--dry-run", help="Show the packet, seats, cal
 @dataclass(frozen=True)
 class Where:
     config: Annotated[Path | None, flag("--config", help="A config file.", panel="Set-up", metavar="FILE")] = None
-    store: Annotated[str | None, flag("--store", help="Where runs are kept.", panel="Set-up", metavar="PATH")] = None
+    store: Annotated[
+        str | None, flag("--store", help="A file, or a PostgreSQL URL.", panel="Set-up", metavar="PATH_OR_URL")
+    ] = None
 
     def settings(self) -> "Settings":
         return {"config": self.config, "store": self.store}

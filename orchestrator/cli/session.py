@@ -22,6 +22,7 @@ from ..engine.results import Result
 from ..errors import CouncilError, InterruptedRunError, StoreError
 from ..reports import formats, listings
 from ..reports.document import Block, visible
+from ..store.postgres import shown
 from .options import Limits, Output, Watching, Where
 from .progress import progress
 
@@ -40,7 +41,8 @@ def wait_for(work: Awaitable[T]) -> T:
 def resume_command(run_id: str, where: Where) -> str:
     """The run holds its config, so only the store needs naming, and only if it is not the usual one."""
     store = store_of(where.settings())
-    return shlex.join(["council", "resume", run_id, *(["--store", store] if store and store != store_of({}) else [])])
+    named = ["--store", shown(store)] if store and store != store_of({}) else []
+    return shlex.join(["council", "resume", run_id, *named])
 
 
 def drive(work: Callable[[Options], Awaitable[T]], limits: Limits, watching: Watching) -> T:
@@ -62,15 +64,21 @@ def drive(work: Callable[[Options], Awaitable[T]], limits: Limits, watching: Wat
 
 def interruptibly(work: Callable[[], Awaitable[T]], go_on: Callable[[], str]) -> T:
     """Do work that calls models. Ctrl-C and SIGTERM end it in good order, and `go_on` says how to resume."""
+    return until_signalled(lambda _: work(), go_on, drains=False)
+
+
+def until_signalled(work: Callable[[anyio.Event], Awaitable[T]], go_on: Callable[[], str], *, drains: bool) -> T:
+    """With `drains`, the first signal only sets the event that the work is given."""
     results: list[T] = []
     errors: list[Exception] = []
 
     async def watched() -> None:
+        drain = anyio.Event()
         async with anyio.create_task_group() as group:
             if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-                await group.start(_cancel_on_signal, group.cancel_scope)
+                await group.start(_cancel_on_signal, group.cancel_scope, drain if drains else None)
             try:
-                results.append(await work())
+                results.append(await work(drain))
             except Exception as error:  # raised below, outside an exception group
                 errors.append(error)
             group.cancel_scope.cancel()
@@ -86,9 +94,12 @@ def interruptibly(work: Callable[[], Awaitable[T]], go_on: Callable[[], str]) ->
     return results[0]
 
 
-async def _cancel_on_signal(scope: anyio.CancelScope, *, task_status: Any) -> None:
+async def _cancel_on_signal(scope: anyio.CancelScope, drain: anyio.Event | None, *, task_status: Any) -> None:
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         task_status.started()
+        if drain:
+            await anext(signals)
+            drain.set()
         await anext(signals)
         scope.cancel()
 

@@ -67,6 +67,11 @@ class Adapters:
             self._built[name] = self._entry_point(name).load()(self._endpoint(name))
         return self._built[name]
 
+    def is_scripted(self, name: str) -> bool:
+        """It builds no adapter, since the process that plans a cluster's batch may have no key."""
+        adapter = self._given.get(name) or self._built.get(name)
+        return bool(getattr(adapter, "scripted", False)) if adapter else self._entry_point(name).name == "scripted"
+
     def check_name(self, name: str) -> None:
         """Refuse a provider that is not known, without loading it."""
         if name not in self._given:

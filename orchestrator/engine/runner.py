@@ -184,7 +184,8 @@ class Runner:
 
     @cached_property
     def _scripted(self) -> list[dict[str, Any]]:
-        adapters = {name: self._adapters.get(model.provider) for name, model in self.setup.models.items()}
-        names = ", ".join(name for name, adapter in adapters.items() if getattr(adapter, "scripted", False))
+        names = ", ".join(
+            name for name, model in self.setup.models.items() if self._adapters.is_scripted(model.provider)
+        )
         notice = Disclosure(code="scripted", message=f"No model wrote the replies of {names}: they are scripted.")
         return [notice.model_dump()] if names else []

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, text, u
 
 from ..errors import InputError, RunBusyError
 from ..values import Value, canon
+from . import owners
 from .runs import KEEP_SETUP, QUEUED, RunSpec, Store, one_line, queued_row
 from .tables import batch_items, batches, runs
 
@@ -72,15 +73,14 @@ class Batch:
 
     async def open(self, *, title: str, protocol: str, terms: Mapping[str, Any], setups: Mapping[str, str]) -> None:
         """Take the batch over, with no items yet."""
+        owner = self.store.owner
 
         def change(connection: Connection) -> None:
             row = connection.execute(select(batches).where(self._row)).one_or_none()
-            if row and row.owner not in (None, self.store.owner) and self.store.is_alive(connection, row.owner):
-                raise RunBusyError(
-                    f"This batch is going already, in process {row.owner.split()[-2]}. Wait, or stop it."
-                )
+            if row and row.owner != owner and owners.is_alive(connection, row.owner):
+                raise RunBusyError(f"This batch is going already, in {owners.describe(row.owner)}. Wait, or stop it.")
             values = {"title": one_line(title), "protocol": protocol, "created_at": time.time(), "terms": canon(terms)}
-            values |= {"status": "planning", "cause": None, "owner": self.store.owner}
+            values |= {"status": "planning", "cause": None, "owner": owner}
             connection.execute(update(batches).where(self._row) if row else insert(batches).values(id=self.id), values)
             mine = select(batch_items.c.run_id).where(self._own)
             shared = exists().where(batch_items.c.run_id == runs.c.id, ~self._own)
@@ -98,7 +98,7 @@ class Batch:
             connection.execute(_QUEUE, [queued_row(each.spec, each.title) for each in planned])
             items = [
                 {"batch_id": self.id, "position": position, "run_id": each.spec.run_id, "panel": each.panel}
-                | {"sample": each.sample, "scoring": canon(each.scoring)}
+                | {"sample": each.sample, "scoring": canon(each.scoring), "settled": 0}
                 for position, each in enumerate(planned, first + 1)
             ]
             connection.execute(insert(batch_items), items)
@@ -165,7 +165,7 @@ async def _described(store: Store, which: Any) -> list[BatchInfo]:
             tally = select(runs.c.status, func.count(), func.sum(runs.c.cost_usd)).select_from(_ITEMS)
             counts = connection.execute(tally.where(batch_items.c.batch_id == row.id).group_by(runs.c.status)).all()
             terms = json.loads(row.terms)
-            is_driven = (row.status == "running" and terms.get("cluster")) or store.is_alive(connection, row.owner)
+            is_driven = (row.status == "running" and terms.get("cluster")) or owners.is_alive(connection, row.owner)
             yield BatchInfo(
                 batch_id=row.id,
                 title=row.title,

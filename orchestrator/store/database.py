@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,8 +12,8 @@ import platformdirs
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from ..errors import InputError, StoreError
-from . import sqlite
+from ..errors import StoreError
+from . import postgres, sqlite
 from .migrations import migrate, pending
 
 T = TypeVar("T")
@@ -35,57 +36,63 @@ def default_location() -> Path:
 def own_files(location: str | None) -> list[Path]:
     """The folder for the snapshots of unfinished runs, and then the store's own files."""
     plain = (location or "").removeprefix("sqlite:///")
-    path = Path(plain).expanduser() if plain and "://" not in plain else default_location()
+    path = Path(plain).expanduser() if plain and not postgres.is_url(plain) else default_location()
     return [Path(f"{path}{ending}") for ending in ("-snapshots", "", "-wal", "-shm")]
 
 
 class Database:
     def __init__(self, location: str | None) -> None:
-        self.name = location or str(default_location())
+        location = location or str(default_location())
+        self.is_shared = postgres.is_url(location)
+        self.name = postgres.shown(location) if self.is_shared else location
         self._lane: sqlite.FastLane | None = None
-        if "://" in self.name and not self.name.startswith("sqlite:///"):
-            raise InputError(f"--store takes the path of a file, not a {self.name.partition('://')[0]}:// URL.")
         with self._explained():
-            self._engine = sqlite.connect(self.name)
+            self.engine = (postgres if self.is_shared else sqlite).connect(location)
         try:
-            if self._read(pending):
-                self.write_now(migrate)
+            if self.read_now(pending):
+                self.write_now(migrate, lock="migrations", once=False)
         except StoreError:
             self.close()
             raise
 
     async def read(self, query: Callable[[Connection], T]) -> T:
-        return await anyio.to_thread.run_sync(self._read, query)
+        return await anyio.to_thread.run_sync(self.read_now, query)
 
     async def write(self, change: Callable[[Connection], T], *, lock: str = "") -> T:
-        return await anyio.to_thread.run_sync(self.write_now, change)
+        """Changes under the same `lock` take turns. In SQLite all do."""
+        return await anyio.to_thread.run_sync(partial(self.write_now, change, lock=lock))
+
+    def read_now(self, query: Callable[[Connection], T]) -> T:
+        with self._explained():
+            return postgres.read(self.engine, query) if self.is_shared else sqlite.transact(self.engine, query, "BEGIN")
+
+    def write_now(self, change: Callable[[Connection], T], *, lock: str = "", once: bool = True) -> T:
+        with self._explained():
+            if self.is_shared:
+                return postgres.write(self.engine, change, lock, once=once)
+            # Taking the lock at the start makes a second writer wait, where an upgrade would fail at once.
+            return sqlite.transact(self.engine, change, "BEGIN IMMEDIATE")
 
     def write_at_once(self, change: Callable[[Connection], object]) -> bool:
         """Make a small change in the caller's thread, if that needs no waiting."""
+        if self.is_shared:
+            return False
         with self._explained():
-            self._lane = self._lane or sqlite.FastLane(self._engine)
+            self._lane = self._lane or sqlite.FastLane(self.engine)
             return self._lane.write(change)
 
-    def write_now(self, change: Callable[[Connection], T]) -> T:
-        # Taking the lock at the start makes a second writer wait, where an upgrade would fail at once.
-        return self._transact(change, "BEGIN IMMEDIATE")
-
     async def scrub(self) -> None:
-        """Clear deleted text out of the write-ahead log, which other processes may keep open."""
-        await anyio.to_thread.run_sync(self._transact, lambda _: None, "PRAGMA wal_checkpoint(TRUNCATE)")
+        """Clear deleted text out of SQLite's write-ahead log, which other processes may keep open."""
+        if not self.is_shared:
+            with self._explained():
+                await anyio.to_thread.run_sync(
+                    sqlite.transact, self.engine, lambda _: None, "PRAGMA wal_checkpoint(TRUNCATE)"
+                )
 
     def close(self) -> None:
         if self._lane:
             self._lane.close()
-        self._engine.dispose()
-
-    def _read(self, query: Callable[[Connection], T]) -> T:
-        return self._transact(query, "BEGIN")
-
-    def _transact(self, work: Callable[[Connection], T], begin: str) -> T:
-        with self._explained(), self._engine.begin() as connection:
-            connection.exec_driver_sql(begin)
-            return work(connection)
+        self.engine.dispose()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

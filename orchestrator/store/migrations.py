@@ -44,6 +44,17 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id TEXT PRIMARY KEY, remote_id TEXT, created_at DOUBLE PRECISION NOT NULL, size INTEGER NOT NULL)""",
         "CREATE TABLE submitted (call TEXT PRIMARY KEY, submission TEXT NOT NULL)",
     ),
+    (
+        "CREATE TABLE owners (id TEXT PRIMARY KEY, seen_at DOUBLE PRECISION NOT NULL, slots INTEGER NOT NULL)",
+        "CREATE TABLE commits (token TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL)",
+        "CREATE TABLE pacing (provider TEXT PRIMARY KEY, next_start DOUBLE PRECISION NOT NULL)",
+        """CREATE TABLE holds (
+            id TEXT PRIMARY KEY, batch_id TEXT NOT NULL, owner TEXT NOT NULL,
+            usd DOUBLE PRECISION NOT NULL, tokens BIGINT NOT NULL)""",
+        "ALTER TABLE batches ADD COLUMN spent_usd DOUBLE PRECISION",
+        "ALTER TABLE batches ADD COLUMN spent_tokens BIGINT",
+        "ALTER TABLE batch_items ADD COLUMN settled INTEGER",
+    ),
 )
 
 

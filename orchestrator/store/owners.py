@@ -1,23 +1,95 @@
 """Who owns a run, and whether they are still alive."""
 
+import secrets
 import socket
+import threading
+from contextlib import suppress
 
 import psutil
+from sqlalchemy import Connection, text
+
+from ..errors import StoreError
+from .database import Database
+from .postgres import NOW
+
+HEARTBEAT_SECONDS = 2
+LEASE_SECONDS = 10
+
+# By the database's clock. After its restart every owner gets a whole lease to call in.
+ALIVE = (
+    "SELECT id, slots FROM owners WHERE "
+    f"GREATEST(seen_at, extract(epoch FROM pg_postmaster_start_time())) > {NOW} - {LEASE_SECONDS}"
+)
+_BEAT = text(
+    f"INSERT INTO owners VALUES (:id, {NOW}, :slots) "
+    "ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, slots = excluded.slots"
+)
 
 
 def this_process() -> str:
     process = psutil.Process()
-    return f"{socket.gethostname()} {process.pid} {_started(process)}"
+    return f"{secrets.token_hex(4)} {socket.gethostname()} {process.pid} {_started(process)}"
 
 
-def is_alive(owner: str) -> bool:
-    """A SQLite store is used from one machine, so an owner of another host name is an earlier container."""
-    host, pid, started = owner.rsplit(" ", 2)
+def describe(owner: str) -> str:
+    _, host, pid, _ = owner.split(" ")
+    return f"process {pid} on {host}"
+
+
+def is_alive(connection: Connection, owner: str | None) -> bool:
+    if owner is None:
+        return False
+    host, pid, started = owner.split(" ")[-3:]
+    is_here = host == socket.gethostname()
+    if is_here and not _is_running(int(pid), int(started)):
+        return False
+    if connection.dialect.name == "sqlite":
+        return is_here  # the file is used from one machine, so another host name is an earlier container
+    return connection.scalar(text(f"{ALIVE} AND id = :id"), {"id": owner}) is not None
+
+
+class Heartbeat:
+    """Keeps an owner alive in a shared store. A thread does it, so that a busy event loop is not taken for dead."""
+
+    def __init__(self, database: Database, owner: str) -> None:
+        self.slots = 0
+        """The decisions that it takes at once, if it is a worker."""
+        self._database = database
+        self._owner = owner
+        self._stopped = threading.Event()
+        self.beat()
+        self._thread = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+        self._thread.start()
+
+    def beat(self) -> None:
+        row = {"id": self._owner, "slots": self.slots}
+        self._database.write_now(lambda connection: connection.execute(_BEAT, row), once=False)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join(HEARTBEAT_SECONDS)
+
+    def _keep_beating(self) -> None:
+        while not self._stopped.wait(HEARTBEAT_SECONDS):
+            with suppress(StoreError):
+                self.beat()
+        with suppress(StoreError):
+            self._database.write_now(self._leave, once=False)
+
+    def _leave(self, connection: Connection) -> None:
+        connection.execute(text(f"DELETE FROM owners WHERE id = :id OR seen_at < {NOW} - 86400"), {"id": self._owner})
+        forget_commits(connection)
+
+
+def forget_commits(connection: Connection) -> None:
+    connection.execute(text(f"DELETE FROM commits WHERE at < {NOW} - 3600"))
+
+
+def _is_running(pid: int, started: int) -> bool:
     try:
-        process = psutil.Process(int(pid))
+        process = psutil.Process(pid)
         # The start time tells the owner from a later process with the same id.
-        same = host == socket.gethostname() and abs(_started(process) - int(started)) <= 1
-        return same and process.status() != psutil.STATUS_ZOMBIE
+        return abs(_started(process) - started) <= 1 and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
 

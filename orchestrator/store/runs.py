@@ -91,33 +91,47 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.writer = Writer(database)
-        self.owner = owners.this_process()
+        self.heartbeat: owners.Heartbeat | None = None
+        self._owner = owners.this_process()
+
+    @property
+    def owner(self) -> str:
+        """This process, as runs name it. From the first use on, a shared store sees it alive."""
+        if self.database.is_shared and self.heartbeat is None:
+            self.heartbeat = owners.Heartbeat(self.database, self._owner)
+        return self._owner
 
     @classmethod
     @asynccontextmanager
     async def open(cls, location: str | None = None) -> AsyncIterator[Self]:
         database = await anyio.to_thread.run_sync(Database, location)
+        store = cls(database)
         try:
-            yield cls(database)
+            yield store
         finally:
+            if store.heartbeat:
+                store.heartbeat.stop()
             database.close()
 
     async def create(self, spec: RunSpec, *, title: str, setup: str, pool: str | None) -> tuple[RunSpec, Journal]:
         """Store a new run, owned by this process. Given a pool, it takes that pool's next rotation."""
 
+        owner = self.owner
+
         def change(connection: Connection) -> RunSpec:
             turn = connection.scalar(_NEXT_ROTATION, {"pool": pool}) if pool else spec.rotation
             allotted = spec.model_copy(update={"rotation": turn})
             connection.execute(KEEP_SETUP, {"digest": spec.setup, "body": setup})
-            taken = {"status": "running", "owner": self.owner, "epoch": 1}
+            taken = {"status": "running", "owner": owner, "epoch": 1}
             connection.execute(insert(runs), queued_row(allotted, title) | taken)
             return allotted
 
         allotted: RunSpec = await self.writer.commit(None, change=change)
         return allotted, Journal(lease=Lease(spec.run_id, 1), writer=self.writer)
 
-    def is_alive(self, connection: Connection, owner: str | None) -> bool:
-        return owner is not None and owners.is_alive(owner)
+    async def setup(self, digest: str) -> dict[str, Any]:
+        query = select(setups.c.body).where(setups.c.digest == digest)
+        return _parsed(await self.database.read(lambda connection: connection.scalar(query)), "a stored config")
 
     async def entries(self, run_id: str) -> Journal:
         return Journal(await self.database.read(lambda connection: _entries(connection, run_id)))
@@ -130,6 +144,8 @@ class Store:
     async def claim(self, run_id: str, *, unless: Collection[str] = ()) -> tuple[RunSpec, Journal] | None:
         """Take a run over, `unless` it has one of these statuses. Its last owner's writes are refused from now on."""
 
+        owner = self.owner
+
         def change(connection: Connection) -> tuple[RunSpec, Journal] | InputError | None:
             try:
                 row = self._idle(connection, run_id)
@@ -139,7 +155,7 @@ class Store:
                 return None
             lease = Lease(run_id, row.epoch + 1)
             cleared = dict.fromkeys(["result", "seal", "answer"])
-            taken = {"status": "running", "owner": self.owner, "epoch": lease.epoch}
+            taken = {"status": "running", "owner": owner, "epoch": lease.epoch}
             connection.execute(_UPDATE_RUN, {"run_id": run_id, **cleared, **taken})
             entries = _entries(connection, run_id) if row.epoch else ()
             return _spec(row.spec, run_id), Journal(entries, lease=lease, writer=self.writer)
@@ -171,7 +187,7 @@ class Store:
             row = connection.execute(select(runs).where(runs.c.id == run_id)).one()
             setup = connection.scalar(select(setups.c.body).where(setups.c.digest == row.setup))
             return StoredRun(
-                info=_info(row),
+                info=_info(connection, row),
                 spec=_spec(row.spec, run_id),
                 setup=_parsed(setup, f"the config of run {run_id}"),
                 entries=_entries(connection, run_id),
@@ -183,7 +199,9 @@ class Store:
 
     async def recent(self, limit: int | None = None) -> list[RunInfo]:
         query = select(*_INFO).where(runs.c.status != QUEUED).order_by(runs.c.created_at.desc()).limit(limit)
-        return await self.database.read(lambda connection: [_info(row) for row in connection.execute(query)])
+        return await self.database.read(
+            lambda connection: [_info(connection, r) for r in connection.execute(query).all()]
+        )
 
     async def notes(self, name: str, protocol: str) -> dict[str, Any]:
         """What the protocol's recent runs remembered under a name, by run id, newest first."""
@@ -235,8 +253,8 @@ class Store:
         row = connection.execute(_LOCK_RUN, {"run_id": run_id}).one_or_none()
         if row is None:
             raise InputError(f"Run {run_id} has been deleted.")
-        if row.owner and owners.is_alive(row.owner):
-            raise RunBusyError(f"Run {run_id} is still going, in process {row.owner.split()[-2]}. Wait, or stop it.")
+        if owners.is_alive(connection, row.owner):
+            raise RunBusyError(f"Run {run_id} is still going, in {owners.describe(row.owner)}. Wait, or stop it.")
         return row
 
 
@@ -292,8 +310,8 @@ def _entries(connection: Connection, run_id: str) -> tuple[Entry, ...]:
     return tuple(entries)
 
 
-def _info(row: Any) -> RunInfo:
-    abandoned = row.status == "running" and not (row.owner and owners.is_alive(row.owner))
+def _info(connection: Connection, row: Any) -> RunInfo:
+    abandoned = row.status == "running" and not owners.is_alive(connection, row.owner)
     return RunInfo(
         run_id=row.id,
         protocol=row.protocol,

@@ -6,13 +6,15 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, OperationalError
 from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
 from ..errors import InputError
+
+T = TypeVar("T")
 
 LOCK_WAIT = 60
 FLUSH_SECONDS = 0.2
@@ -32,6 +34,12 @@ def connect(location: str) -> Engine:
     )
     event.listen(engine, "connect", _configure)
     return engine
+
+
+def transact(engine: Engine, work: Callable[[Connection], T], begin: str) -> T:
+    with engine.begin() as connection:
+        connection.exec_driver_sql(begin)
+        return work(connection)
 
 
 # The switch to WAL does not wait for a lock as other statements do.

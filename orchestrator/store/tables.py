@@ -1,6 +1,6 @@
 """The tables as they are today. `migrations.py` makes them."""
 
-from sqlalchemy import Column, Double, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -79,6 +79,8 @@ batches = Table(
     Column("cause", Text),
     Column("owner", Text),
     Column("terms", Text, nullable=False),
+    Column("spent_usd", Double),
+    Column("spent_tokens", BigInteger),
 )
 
 batch_items = Table(
@@ -90,6 +92,7 @@ batch_items = Table(
     Column("panel", Text, nullable=False),
     Column("sample", Integer, nullable=False),
     Column("scoring", Text, nullable=False),
+    Column("settled", Integer),  # 1 once a worker has taken it as far as it goes
 )
 
 # What was handed to a provider's batch API. With no remote id, it is not known whether it arrived.
@@ -104,4 +107,30 @@ submissions = Table(
 
 submitted = Table(
     "submitted", metadata, Column("call", Text, primary_key=True), Column("submission", Text, nullable=False)
+)
+
+# The rest is used only in a shared store.
+owners = Table(
+    "owners",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    Column("slots", Integer, nullable=False),
+)
+
+commits = Table("commits", metadata, Column("token", Text, primary_key=True), Column("at", Double, nullable=False))
+
+pacing = Table(
+    "pacing", metadata, Column("provider", Text, primary_key=True), Column("next_start", Double, nullable=False)
+)
+
+# The worst case of each call in flight, under a batch's cap.
+holds = Table(
+    "holds",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("batch_id", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("usd", Double, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
 )

@@ -1,6 +1,4 @@
-import sqlite3
 import stat
-from contextlib import closing
 
 import anyio
 import pytest
@@ -11,9 +9,11 @@ from orchestrator.store import Key, RunSpec, Store, owners
 from orchestrator.store.tables import metadata
 
 
-@pytest.fixture
-def location(tmp_path):
-    return str(tmp_path / "data" / "council.db")
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    return (
+        str(tmp_path / "data" / "council.db") if request.param == "sqlite" else request.getfixturevalue("shared_store")
+    )
 
 
 async def create(store, run_id="r1", pool="pool"):
@@ -62,7 +62,7 @@ async def test_a_live_owner_keeps_its_run_and_a_replaced_one_cannot_write(locati
         _, old = await create(store)
         with pytest.raises(RunBusyError):
             await store.claim("r1")
-        monkeypatch.setattr(owners, "is_alive", lambda owner: False)
+        monkeypatch.setattr(owners, "is_alive", lambda connection, owner: False)
         _, new = await store.claim("r1")
         with pytest.raises(LeaseLostError):
             await old.write({Key("note", "old"): {}})
@@ -93,13 +93,10 @@ async def test_a_sqlite_store_is_private(tmp_path):
     ("statement", "message"),
     [("INSERT INTO migrations VALUES (99)", "newer version"), ("DROP TABLE journal", "another program")],
 )
-async def test_a_newer_or_foreign_database_is_refused(tmp_path, statement, message):
-    path = tmp_path / "c.db"
-    async with Store.open(str(path)):
-        pass
-    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute(statement)
+async def test_a_newer_or_foreign_database_is_refused(location, statement, message):
+    async with Store.open(location) as store:
+        await store.database.write(lambda connection: connection.exec_driver_sql(statement))
 
     with pytest.raises(StoreError, match=message):
-        async with Store.open(str(path)):
+        async with Store.open(location):
             pass

@@ -1,0 +1,1 @@
+"""Batches across machines. DBOS dispatches, PostgreSQL holds the journal, and the flows do not change."""

@@ -1,0 +1,60 @@
+"""Handing a batch to the workers, and watching it."""
+
+import secrets
+from functools import cached_property, partial
+from typing import Any
+
+import anyio
+
+from ...store.batches import ACTIVE
+from ..conductor import Conductor
+from . import dispatch
+
+POLL_SECONDS = 0.5
+
+
+class ClusterConductor(Conductor):
+    @cached_property
+    def submission(self) -> str:
+        """Workers pass over what an earlier command queued, since its terms may no longer hold."""
+        return secrets.token_hex(6)
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        caps = self.terms.caps.model_dump(include={"max_cost", "max_tokens", "max_parallel"})
+        asked = {"caps": caps, "grants": self.grants, "keep_going": self.terms.keep_going}
+        return super().stored | asked | {"cluster": self.submission}
+
+    async def prepare(self) -> None:
+        """Only the workers need keys."""
+
+    async def start(self) -> None:
+        await self.batch.store.database.write(
+            partial(dispatch.begin, batch_id=self.batch.id, spent=self.commons.budget.spent)
+        )
+        if not self.is_gated:
+            # A worker may have seen the polls end before their councils were added.
+            await self.batch.mark("running", only_from=(*ACTIVE, "finished"))
+
+    async def execute(self) -> None:
+        store, batch_id = self.batch.store, self.batch.id
+        client = await anyio.to_thread.run_sync(dispatch.client_for, store)
+        try:
+            await dispatch.enqueue(store, client, batch_id, self.submission)
+        finally:
+            client.destroy()
+        while not self.terms.detach:
+            info = await self.batch.info()
+            left = await store.database.read(partial(dispatch.unsettled, batch_id=batch_id))
+            workers = len(await store.database.read(dispatch.slots))
+            self.done, self.note = self.total - left, f"workers: {workers}" if workers else "waiting for a worker"
+            self.report(info.known_cost_usd)
+            self.brake.cause = info.cause
+            is_over = not left or info.status != "running"
+            if is_over and not await store.database.read(partial(dispatch.is_under_way, batch_id=batch_id)):
+                return
+            await anyio.sleep(POLL_SECONDS)
+
+    async def conclusion(self) -> tuple[Any, str | None]:
+        left = await self.batch.store.database.read(partial(dispatch.unsettled, batch_id=self.batch.id))
+        return await self.batch.state() if left else await super().conclusion()

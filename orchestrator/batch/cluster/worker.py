@@ -1,0 +1,210 @@
+"""A worker: each decision is one DBOS step, which runs the unchanged flow against the shared journal."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.from_thread import BlockingPortal
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import DBAPIError
+
+from ...engine.adapters import Adapters
+from ...engine.commons import Commons
+from ...engine.concurrency import at_once
+from ...engine.events import Listener
+from ...engine.provider import Provider
+from ...engine.runner import Runner
+from ...engine.setup import Setup
+from ...errors import StoreError
+from ...settings import Config, ProviderConfig, shipped
+from ...store import Store, owners, postgres
+from ...store.batches import Batch
+from ...store.tables import batches, runs
+from .. import local
+from . import dispatch, shared
+
+POLL_SECONDS = 0.05
+HOUSEKEEPING_SECONDS = 1.0
+DRAIN_SECONDS = 24 * 3600
+
+_ENDPOINT = ("api", "base_url", "base_url_env", "api_key_env")
+
+
+@dataclass(frozen=True)
+class _Crew:
+    """What the runs of one submission share in this process."""
+
+    runners: Mapping[str, Runner]
+    brake: local.Brake
+
+
+@dataclass
+class Worker:
+    store: Store
+    config: Config
+    concurrency: int
+    providers: Mapping[str, Provider] | None
+    listener: Listener | None
+    tell: Callable[[str], object]
+
+    def __post_init__(self) -> None:
+        self._slots = anyio.Semaphore(self.concurrency)
+        self._crews: dict[str, _Crew] = {}
+        self._hiring = anyio.Lock()
+        self._stack = AsyncExitStack()
+        self._idle: set[str] = set()
+
+    async def work(self, until: anyio.Event) -> None:
+        """Once `until` is set, it finishes the decisions that it holds and takes no more."""
+        client = await anyio.to_thread.run_sync(dispatch.client_for, self.store)
+        self._stack.callback(client.destroy)
+
+        async def serve() -> None:
+            await until.wait()
+            self.tell("Draining: the decisions under way are being finished.")
+            stop = partial(DBOS.destroy, workflow_completion_timeout_sec=DRAIN_SECONDS)
+            await anyio.to_thread.run_sync(stop, abandon_on_cancel=True)
+
+        try:
+            async with self._stack, BlockingPortal() as portal:
+                await anyio.to_thread.run_sync(self._launch, portal)
+                self.tell(f"Working for {self.store.database.name}, {self.concurrency} decisions at once.")
+                await at_once([serve], beside=[partial(self._keep_house, client)])
+        finally:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(partial(DBOS.destroy, destroy_registry=True))
+
+    def _launch(self, portal: BlockingPortal) -> None:
+        owner = self.store.owner
+        if heartbeat := self.store.heartbeat:
+            heartbeat.slots = self.concurrency
+            heartbeat.beat()
+        DBOS(
+            config={
+                "name": "council",
+                "system_database_url": dispatch.url_of(self.store),
+                "executor_id": owner,
+                "application_version": dispatch.VERSION,
+                "serializer": DBOSPortableJSONSerializer(),
+                "sys_db_pool_size": 4,
+                "sys_db_idle_transaction_timeout_sec": postgres.IDLE_SECONDS,
+                "use_listen_notify": False,
+                "log_level": "ERROR",
+            }
+        )
+
+        @DBOS.step(name="run")
+        def run(*names: str) -> None:
+            portal.call(partial(self._decide, *names))
+
+        @DBOS.workflow(name=dispatch.WORKFLOW, max_recovery_attempts=None)
+        def decide(batch_id: str, submission: str, run_id: str, panel: str) -> None:
+            run(batch_id, submission, run_id, panel)
+
+        DBOS.launch()
+        # DBOS has one limit for all workers. A smaller worker keeps to its own with a semaphore.
+        most = max(self.store.database.read_now(dispatch.slots), default=self.concurrency)
+        DBOS.register_queue(
+            dispatch.QUEUE, worker_concurrency=most, polling_interval_sec=POLL_SECONDS, on_conflict="always_update"
+        )
+
+    async def _decide(self, batch_id: str, submission: str, run_id: str, panel: str) -> None:
+        batch, database = Batch(self.store, batch_id), self.store.database
+
+        def look(connection: Connection) -> tuple[Any, Any]:
+            run = connection.execute(select(runs.c.protocol, runs.c.status).filter_by(id=run_id)).one_or_none()
+            return dispatch.terms_of(connection, batch_id), run
+
+        async with self._slots:
+            try:
+                terms, run = await database.read(look)
+                if not (terms and run and terms["cluster"] == submission):
+                    return
+                crew = await self._crew(batch_id, terms)
+                runner = crew.runners[panel]
+                if not crew.brake.cause and (
+                    result := await local.settle(runner, run.protocol, run_id, terms["grants"])
+                ):
+                    crew.brake.heed(runner, result, is_retry=run.status == "failed")
+                if crew.brake.cause:
+                    await batch.mark("stopped", crew.brake.cause)
+                else:
+                    await database.write(
+                        partial(dispatch.settle, batch_id=batch_id, run_id=run_id, submission=submission)
+                    )
+            except StoreError as error:  # its lease is lost, or the database is: the run is queued again
+                self.tell(str(error))
+            except Exception as error:
+                self.tell(cause := f"The worker in {owners.describe(self.store.owner)} cannot go on: {error}")
+                await batch.mark("stopped", cause)
+
+    async def _crew(self, batch_id: str, terms: Mapping[str, Any]) -> _Crew:
+        async with self._hiring:
+            if terms["cluster"] not in self._crews:
+                budget = shared.SharedBudget(Config(**terms["caps"]), self.store, batch_id)
+                commons, runners = Commons(budget, tickets=partial(shared.tickets, self.store)), {}
+                for panel, digest in terms["panels"].items():
+                    setup = Setup.restore(await self.store.setup(digest))
+                    adapters = Adapters(own_endpoints(setup.config, self.config), self.providers)
+                    await self._stack.enter_async_context(aclosing(adapters))
+                    runners[panel] = Runner(setup, self.store, adapters, self.listener, commons)
+                    await runners[panel].prepare()
+                self._crews[terms["cluster"]] = _Crew(runners, local.Brake(keep_going=terms["keep_going"]))
+                self.tell(f"Joined {batch_id}.")
+            return self._crews[terms["cluster"]]
+
+    async def _keep_house(self, client: DBOSClient) -> None:
+        """Every worker does this, so no one of them is needed."""
+        database = self.store.database
+        running = select(batches.c.id).filter_by(status="running")
+        while True:
+            await anyio.sleep(HOUSEKEEPING_SECONDS)
+            with suppress(StoreError, DBAPIError):
+                await anyio.to_thread.run_sync(self._adopt, client)
+                await database.write(shared.charge_the_dead, lock="holds")
+                for batch_id in await database.read(lambda connection: connection.scalars(running).all()):
+                    if terms := await database.read(partial(dispatch.terms_of, batch_id=batch_id)):
+                        await self._tend(client, batch_id, terms["cluster"])
+
+    def _adopt(self, client: DBOSClient) -> None:
+        """DBOS does not notice a dead worker."""
+        held = client.list_workflows(status="PENDING", queue_name=dispatch.QUEUE, load_input=False, load_output=False)
+        executors = {workflow.executor_id for workflow in held}
+        dead = self.store.database.read_now(
+            lambda connection: {e for e in executors if not owners.is_alive(connection, e)}
+        )
+        if orphans := [workflow.workflow_id for workflow in held if workflow.executor_id in dead]:
+            client.resume_workflows(orphans, queue_name=dispatch.QUEUE)
+            self.tell(f"Adopted {len(orphans)} decisions of a worker that is gone.")
+
+    async def _tend(self, client: DBOSClient, batch_id: str, submission: str) -> None:
+        """Close a batch that is done, and queue again what an interrupted step or command left behind."""
+        if not await self.store.database.read(partial(dispatch.unsettled, batch_id=batch_id)):
+            await Batch(self.store, batch_id).mark("finished", only_from=["running"])
+            await self.store.database.write(owners.forget_commits)
+            return
+        asked: Any = {"workflow_id_prefix": f"{batch_id}/{submission}/", "status": ["ENQUEUED", "PENDING"], "limit": 1}
+        if await anyio.to_thread.run_sync(partial(client.list_workflows, **asked, load_input=False, load_output=False)):
+            self._idle.discard(submission)
+        elif submission in self._idle:  # twice in a row, so its command is not just about to queue it
+            await dispatch.enqueue(self.store, client, batch_id, submission)
+        else:
+            self._idle.add(submission)
+
+
+def own_endpoints(stored: Config, own: Config) -> Config:
+    """A batch's config, with this worker's endpoints. No config in the database can send a worker's key anywhere."""
+    providers = dict(own.providers)
+    for name, provider in stored.providers.items():
+        settings = provider.model_dump(exclude_unset=True)
+        endpoint = {key: value for key in _ENDPOINT if (value := settings.pop(key, None)) is not None}
+        if name in own.providers:
+            endpoint = own.providers[name].model_dump(exclude_unset=True, include=set(_ENDPOINT))
+        elif any(shipped("providers").get(name, {}).get(key) != value for key, value in endpoint.items()):
+            endpoint |= {"api_key_env": None, "base_url_env": None}
+        providers[name] = ProviderConfig(**settings, **endpoint)
+    return stored.model_copy(update={"providers": providers})
