@@ -19,7 +19,15 @@ class StoreError(CouncilError):
     """The store cannot be read or written. What it held before stays."""
 
 
-class RunBusyError(InputError):
+class NotFoundError(InputError):
+    """The store has nothing of that name."""
+
+
+class ConflictError(InputError):
+    """What was asked does not fit the state that a run is in."""
+
+
+class RunBusyError(ConflictError):
     """Another live process owns the run."""
 
 

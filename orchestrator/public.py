@@ -12,6 +12,7 @@ from .api.refutation import RefuteOptions, estimate_refutation, gate, refute
 from .api.resuming import resume_run
 from .api.revision import ReviseOptions, estimate_revision, revise
 from .api.running import DryRun, Options, run_protocol
+from .api.session import Session, open_session
 from .api.stored import delete_run, list_runs, load_result
 from .api.worker import run_worker
 from .batch.result import BatchResult, Progress
@@ -87,6 +88,7 @@ __all__ = [
     "ScriptedProvider",
     "Seat",
     "SeatRecord",
+    "Session",
     "Step",
     "StoreError",
     "Tokens",
@@ -113,6 +115,7 @@ __all__ = [
     "list_batches",
     "list_runs",
     "load_result",
+    "open_session",
     "read_decision",
     "refute",
     "render",

@@ -1,7 +1,7 @@
 """Batches, from Python."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -15,6 +15,7 @@ from ..batch.plan import Order, Panel, Plan
 from ..batch.result import BatchResult, Progress
 from ..decisions import Decision
 from ..decisions.many import Placed, read_decisions
+from ..engine.adapters import Adapters
 from ..engine.provider import TakesBatches
 from ..errors import InputError
 from ..formats.documents import read_document
@@ -223,7 +224,8 @@ def _terms(asked: Mapping[str, Any], configs: Sequence[Config], options: Options
 
 async def _panel(stack: AsyncExitStack, name: str, config: Config, terms: Terms, options: Options) -> Panel:
     config = config.model_copy(update={"max_cost": terms.caps.max_cost, "max_tokens": terms.caps.max_tokens})
-    setup, adapters, _ = await stack.enter_async_context(set_up(config, options))
+    adapters = await stack.enter_async_context(aclosing(Adapters(config, options.get("providers"))))
+    setup, _ = await set_up(config, adapters)
     adapters.refuse_keys(setup.body)
     for model in setup.models.values():
         if terms.weights and model.name in setup.config.pool and terms.weights.of(model.name) is None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 from sqlalchemy import Connection
 
 from ..engine.replies import InvalidReplyError, Text
-from ..errors import InputError
+from ..errors import InputError, NotFoundError
 from ..formats.validation import validate
 from ..protocols.revision import rules
 from ..protocols.revision.result import Dispatch, Revision, Turn
@@ -116,7 +116,7 @@ async def ledger_show(
     async with open_store(settings) as store:
         turns = await store.database.read(lambda connection: table.turns(connection, implementation))
     if not turns:
-        raise InputError(f"The ledger has nothing for {implementation!r}. Check the name and --store.")
+        raise NotFoundError(f"The ledger has nothing for {implementation!r}. Check the name and --store.")
     ledger = rules.Ledger(implementation, (Turn(**body) for body in turns))
     step = ledger.route(
         list(dict.fromkeys(each.node for each in ledger.dispatches)), bound=bound, max_rounds=max_rounds

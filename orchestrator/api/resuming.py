@@ -1,19 +1,18 @@
 """Going on with a run that stopped."""
 
-from contextlib import aclosing
 from typing import Any, Unpack
 
-from ..engine.adapters import Adapters
 from ..engine.audit import journal_problems
 from ..engine.protocol import Protocol
 from ..engine.results import CONSENT, Result
-from ..engine.runner import ENDED, Runner, stored_setup
+from ..engine.runner import ENDED, stored_setup
 from ..errors import InputError, ReplayError
 from ..protocols.registry import protocol_named
 from ..settings import overlay
 from ..store import StoredRun
-from .running import Options, check_options
-from .stored import open_store, stored_result
+from .running import Options, check_options, runner_for
+from .session import session_for
+from .stored import stored_result
 
 
 async def resume_run(
@@ -24,7 +23,8 @@ async def resume_run(
     Options may raise a cap, mend a provider or add models, which then substitute. A run that has ended is returned.
     """
     check_options(options)
-    async with open_store(options) as store:
+    async with session_for(options) as session:
+        store = session.store
         stored = await store.load(run)
         consent = consent_confirmed is True
         if stored.info.status in ENDED or (stored.info.status == "awaiting_consent" and not consent):
@@ -34,11 +34,10 @@ async def resume_run(
         if options.get("models") and options.get("substitute") is None:
             options["substitute"] = True
         setup = before.amended(overlay(before.config, options))
-        async with aclosing(Adapters(setup.config, options.get("providers"))) as adapters:
-            runner = Runner(setup, store, adapters, options.get("on_event"))
-            # Added models may be meant to replace ones that can no longer be reached.
-            await runner.prepare(setup.spares or None)
-            result: Result | None = await runner.resume(rules, stored.spec.run_id, {CONSENT: True} if consent else {})
+        runner = runner_for(setup, session, options)
+        # Added models may be meant to replace ones that can no longer be reached.
+        await runner.prepare(setup.spares or None)
+        result: Result | None = await runner.resume(rules, stored.spec.run_id, {CONSENT: True} if consent else {})
         return result or stored_result(await store.load(stored.spec.run_id), protocol)
 
 

@@ -1,13 +1,14 @@
 """From keyword options to a run of any protocol."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
 from ..decisions import Decision, Packet, build_packet, read_decision
 from ..engine.adapters import Adapters
-from ..engine.budget import require_prices
+from ..engine.budget import Budget, require_prices
+from ..engine.commons import Commons
 from ..engine.estimates import Estimate
 from ..engine.events import Listener
 from ..engine.pools import with_pool
@@ -22,8 +23,8 @@ from ..engine.table import Table
 from ..errors import InputError
 from ..formats.validation import validate
 from ..settings import Config, Settings, load_config
-from ..store import Store
 from ..values import Value
+from .session import Session, session_for
 
 DecisionLike = Decision | Mapping[str, Any] | Path | str
 """A decision, its data, or the path of its file."""
@@ -36,6 +37,9 @@ class Options(Settings, total=False):
     rotation: int | None
     providers: Mapping[str, Provider] | None
     on_event: Listener | None
+    session: Session | None
+    run_id: str | None
+    """An id of your own for a new run."""
 
 
 class Job(Value):
@@ -71,6 +75,8 @@ def check_options(options: Options) -> None:
         raise TypeError(f"Unknown option {min(unknown)!r}. The options are: {', '.join(Options.__annotations__)}.")
     if (options.get("rotation") or 0) < 0:
         raise InputError("The rotation counts from 0.")
+    if (name := options.get("run_id")) is not None and (name == "last" or not re.fullmatch(r"\w[\w-]{0,79}", name)):
+        raise InputError("A run's id is up to 80 letters, digits and hyphens.")
 
 
 def read(decision: DecisionLike, config: Config, root: Path | str | None) -> tuple[Decision, Packet, dict[str, Any]]:
@@ -85,33 +91,36 @@ def read(decision: DecisionLike, config: Config, root: Path | str | None) -> tup
     return decision, packet, about
 
 
-@asynccontextmanager
 async def set_up(
-    config: Config, options: Options, job: Job | None = None, *, load: bool = False
-) -> AsyncIterator[tuple[Setup, Adapters, Sequence[Disclosure]]]:
-    async with aclosing(Adapters(config, options.get("providers"))) as adapters:
-        config, notices = await with_pool(config, adapters, embed=bool(job and job.embed), load=load)
-        setup = Setup(config, Prompts.load(config.prompts, job.protocol.prompts if job else None))
-        for model in setup.models.values():
-            adapters.check_name(model.provider)
-        require_prices(setup)
-        yield setup, adapters, [*notices, *(job.notices if job else ())]
+    config: Config, adapters: Adapters, job: Job | None = None, *, load: bool = False
+) -> tuple[Setup, list[Disclosure]]:
+    config, notices = await with_pool(config, adapters, embed=bool(job and job.embed), load=load)
+    setup = Setup(config, Prompts.load(config.prompts, job.protocol.prompts if job else None))
+    for model in setup.models.values():
+        adapters.check_name(model.provider)
+    require_prices(setup)
+    return setup, [*notices, *(job.notices if job else ())]
 
 
-async def _table(job: Job, setup: Setup, store: Store, options: Options) -> Table:
+def runner_for(setup: Setup, session: Session, options: Options) -> Runner:
+    adapters = session.adapters(setup.config, options.get("providers"))
+    commons = Commons(Budget(setup.config), pacers=session.pacers)
+    return Runner(setup, session.store, adapters, options.get("on_event"), commons)
+
+
+async def _laid(job: Job, session: Session, options: Options, *, load: bool) -> tuple[Table, list[Disclosure]]:
+    setup, notices = await set_up(job.config, session.adapters(job.config, options.get("providers")), job, load=load)
     rotation = options.get("rotation")
     if rotation is None:
-        rotation = await store.next_rotation(rotation_key(job.protocol.name, setup.config.pool))
-    return Table(setup, seed=str(options.get("seed")), rotation=rotation)
+        rotation = await session.store.next_rotation(rotation_key(job.protocol.name, setup.config.pool))
+    return Table(setup, seed=str(options.get("seed")), rotation=rotation), notices
 
 
 async def start(job: Job, options: Options) -> Any:
-    async with (
-        Store.open(job.config.store) as store,
-        set_up(job.config, options, job, load=True) as (setup, adapters, notices),
-    ):
-        preview(job.protocol, job.brief, await _table(job, setup, store, options))
-        runner = Runner(setup, store, adapters, options.get("on_event"))
+    async with session_for(options) as session:
+        table, notices = await _laid(job, session, options, load=True)
+        preview(job.protocol, job.brief, table)
+        runner = runner_for(table.setup, session, options)
         await runner.prepare()
         seed = options.get("seed")
         return await runner.start(
@@ -122,12 +131,13 @@ async def start(job: Job, options: Options) -> Any:
             seed=None if seed is None else str(seed),
             rotation=options.get("rotation"),
             notices=notices,
+            run_id=options.get("run_id"),
         )
 
 
 async def dry_run(job: Job, options: Options) -> DryRun:
-    async with Store.open(job.config.store) as store, set_up(job.config, options, job) as (setup, _, notices):
-        table = await _table(job, setup, store, options)
+    async with session_for(options) as session:
+        table, notices = await _laid(job, session, options, load=False)
     estimate = preview(job.protocol, job.brief, table)
     packet = getattr(job.brief, "packet", None)
     return DryRun(
@@ -136,7 +146,7 @@ async def dry_run(job: Job, options: Options) -> DryRun:
         packet=packet,
         packet_digest=packet.digest if packet else None,
         estimate=estimate,
-        fits_caps=estimate.fits(setup.config),
+        fits_caps=estimate.fits(table.config),
         disclosures=tuple(notices),
     )
 

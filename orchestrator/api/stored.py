@@ -1,24 +1,23 @@
 """Runs that are in the store."""
 
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Unpack
 
 from ..engine.protocol import Protocol
 from ..engine.results import Result
 from ..errors import CouncilError, StoreError
 from ..protocols.registry import PROTOCOLS, protocol_named
-from ..settings import Settings, load_config
+from ..settings import Settings
 from ..store import RunInfo, Store, StoredRun
 from ..workspace import Snapshot
+from .session import session_for
 
 
-def store_of(settings: Settings) -> str | None:
-    # A found config cannot name the store, so it has no say here.
-    return load_config(settings, use_found=False).store
-
-
-def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
-    return Store.open(store_of(settings))
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    async with session_for(settings) as session:
+        yield session.store
 
 
 def stored_result(stored: StoredRun, protocol: Protocol[Any, Any] | None = None) -> Result:
@@ -33,10 +32,10 @@ def stored_result(stored: StoredRun, protocol: Protocol[Any, Any] | None = None)
     return result
 
 
-async def list_runs(*, limit: int | None = None, **settings: Unpack[Settings]) -> list[RunInfo]:
-    """The stored runs, newest first."""
+async def list_runs(*, limit: int | None = None, search: str = "", **settings: Unpack[Settings]) -> list[RunInfo]:
+    """The stored runs, newest first. `search` looks in their questions, answers, ids, protocols and statuses."""
     async with open_store(settings) as store:
-        return await store.recent(limit)
+        return await store.recent(limit, search)
 
 
 async def load_result(run: str, *, protocol: Protocol[Any, Any] | None = None, **settings: Unpack[Settings]) -> Result:

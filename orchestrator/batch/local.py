@@ -90,7 +90,9 @@ async def settle(runner: Runner, protocol: str, run_id: str, grants: Mapping[str
     unless = ENDED if grants else (*ENDED, "awaiting_consent")
     while True:
         try:
-            result: Result | None = await runner.resume(PROTOCOLS[protocol], run_id, grants, unless=unless)
+            result: Result | None = await runner.resume(
+                PROTOCOLS[protocol], run_id, grants, unless=unless, count_spent=False
+            )
         except RunBusyError:
             await anyio.sleep(POLL_SECONDS)
         else:

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from ..errors import CouncilError, InterruptedRunError
-from . import batch, by_hand, comparison, council, panel, refutation, revision, starter, stored
+from . import batch, by_hand, comparison, council, panel, refutation, revision, serving, starter, stored
 from .options import expanded
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ _COMMANDS: dict[str, Sequence[Any]] = {
     "Decide": [council.run, panel.panel],
     "Review": [refutation.refute, refutation.gate, revision.revise],
     "Many decisions": [batch.batch, batch.batches, batch.cancel, batch.worker, comparison.compare],
+    "Serve": [serving.serve, serving.mcp],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],

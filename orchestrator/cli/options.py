@@ -112,7 +112,7 @@ _FORMAT = flag("--format", help="The report's format.", panel="Output")
 class Output:
     """For a stored run. A command that starts one offers only its own formats, so none is refused after paying."""
 
-    format: Annotated[Literal["text", "md", "json", "adr", "sarif", "patch"], _FORMAT] = "text"
+    format: Annotated[Literal["text", "md", "json", "html", "adr", "sarif", "patch"], _FORMAT] = "text"
     json: AsJson = False
 
     @property
@@ -122,17 +122,17 @@ class Output:
 
 @dataclass(frozen=True)
 class DecisionOutput(Output):
-    format: Annotated[Literal["text", "md", "json", "adr"], _FORMAT] = "text"
+    format: Annotated[Literal["text", "md", "json", "html", "adr"], _FORMAT] = "text"
 
 
 @dataclass(frozen=True)
 class RefutationOutput(Output):
-    format: Annotated[Literal["text", "md", "json", "sarif", "patch"], _FORMAT] = "text"
+    format: Annotated[Literal["text", "md", "json", "html", "sarif", "patch"], _FORMAT] = "text"
 
 
 @dataclass(frozen=True)
 class RevisionOutput(Output):
-    format: Annotated[Literal["text", "md", "json", "patch"], _FORMAT] = "text"
+    format: Annotated[Literal["text", "md", "json", "html", "patch"], _FORMAT] = "text"
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,15 @@ import typer
 from rich.console import Console
 
 from ..api.running import DryRun, Options
-from ..api.stored import load_run, store_of
+from ..api.session import store_of
+from ..api.stored import load_run
 from ..decisions import Packet
 from ..engine.events import Event
 from ..engine.results import Result
 from ..errors import CouncilError, InterruptedRunError, StoreError
 from ..reports import formats, listings
 from ..reports.document import Block, visible
+from ..reports.pages import run_page
 from ..store.postgres import shown
 from .options import Limits, Output, Watching, Where
 from .progress import progress
@@ -124,6 +126,9 @@ def hold(
 
 
 def show_result(result: Result, format: str, where: Where) -> None:
+    if format == "html":
+        sys.stdout.buffer.write(run_page(wait_for(load_run(result.run_id, where.settings())), result).encode())
+        return
     packet, made = _context(result.run_id, where) if format == "adr" else (None, None)
     text = formats.render(result, format, packet=packet, made=made, console=Console())
     if format == "patch" and not sys.stdout.isatty():

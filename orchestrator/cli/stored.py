@@ -14,6 +14,7 @@ def runs(
     limit: Annotated[
         int | None, flag("--limit", help="How many to list. Default: 20, or all with --json.", metavar="N", min=1)
     ] = None,
+    search: Annotated[str, flag("--search", help="Words of a question, an answer or an id.", metavar="TEXT")] = "",
     json: AsJson = False,
 ) -> None:
     """List the stored runs, newest first."""
@@ -23,7 +24,7 @@ def runs(
     from ..reports import formats, listings, terminal
     from .session import wait_for
 
-    listed = wait_for(list_runs(limit=limit or (None if json else 20), **where.settings()))
+    listed = wait_for(list_runs(limit=limit or (None if json else 20), search=search, **where.settings()))
     sys.stdout.write(formats.to_json(listed) if json else terminal.to_terminal(listings.runs(listed), Console()))
 
 

@@ -23,7 +23,12 @@ class Spool(Protocol):
 
 class Commons:
     def __init__(
-        self, budget: Budget, *, spool: Spool | None = None, tickets: Callable[[str], Tickets] | None = None
+        self,
+        budget: Budget,
+        *,
+        spool: Spool | None = None,
+        tickets: Callable[[str], Tickets] | None = None,
+        pacers: dict[str, Pacer] | None = None,
     ) -> None:
         self.budget = budget
         self.spool = spool
@@ -31,7 +36,7 @@ class Commons:
         self.spent_budget: str | None = None
         """Why a call did not fit, once one has not."""
         self._tickets = tickets
-        self._pacers: dict[str, Pacer] = {}
+        self._pacers = {} if pacers is None else pacers
 
     def pacer(self, model: Model) -> Pacer:
         account = f"{model.provider} {model.via.base_url or ''}"

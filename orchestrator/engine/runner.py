@@ -62,8 +62,6 @@ class Runner:
         listener: Listener | None = None,
         commons: Commons | None = None,
     ) -> None:
-        """Given `commons`, the caller has counted what was spent before."""
-        self._owns_budget = commons is None
         require_prices(setup)
         self.setup = setup
         self.store = store
@@ -130,9 +128,18 @@ class Runner:
         return await self._drive(protocol, brief, spec, journal, self.setup)
 
     async def resume(
-        self, protocol: Protocol[Brief, Res], run_id: str, grants: Mapping[str, Any], *, unless: Collection[str] = ENDED
+        self,
+        protocol: Protocol[Brief, Res],
+        run_id: str,
+        grants: Mapping[str, Any],
+        *,
+        unless: Collection[str] = ENDED,
+        count_spent: bool = True,
     ) -> Res | None:
-        """Run the flow of a stored run, `unless` it has one of these statuses. `grants` are for it to `recall`."""
+        """Run the flow of a stored run, `unless` it has one of these statuses. `grants` are for it to `recall`.
+
+        A batch has counted what its runs spent before, and so goes without `count_spent`.
+        """
         if not (claimed := await self.store.claim(run_id, unless=unless)):
             return None
         spec, journal = claimed
@@ -143,7 +150,7 @@ class Runner:
             journal.stage({Key("note", AMENDMENT, attempt=len(journal.of_kind("note")) + 1): setup.settings})
         granted = {Key("note", name): {"value": value} for name, value in grants.items()}
         journal.stage({key: body for key, body in granted.items() if key not in journal})
-        if self._owns_budget:
+        if count_spent:
             self.caller.commons.budget.spent += accounts.charged(journal, setup)
         return await self._drive(protocol, protocol.brief.model_validate(spec.brief), spec, journal, setup)
 

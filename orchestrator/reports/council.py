@@ -23,7 +23,7 @@ def report(result: CouncilResult) -> Iterator[Block]:
             (Span("Confidence:"), " ", common.confidence(result.confidence), ". This is a judgement, not a proof.")
         )
         yield Bullets([*result.confidence_reasons, *common.messages(result, "single_family", "self_review")])
-        yield from section("Dissent", _dissent(result) or ["None was recorded."])
+        yield from section("Dissent", dissent(result) or ["None was recorded."])
         yield from section("What would change it", result.decision_changers or ["The chair named nothing."])
     yield from common.disclosures(result.disclosures)
     yield from section("Claims that the chair checked", map(_claim, result.claims))
@@ -42,7 +42,7 @@ def record(result: CouncilResult) -> Record:
         because=result.recommendation or "",
         confidence=[f"Confidence: {result.confidence}.", *result.confidence_reasons],
         good=[claim.claim for claim in result.claims if claim.holds and claim.verified],
-        bad=_dissent(result),
+        bad=dissent(result),
         revisit=result.decision_changers,
         pros={option: [each.recommendation for each in opinions] for option, opinions in held.items()},
         cons={
@@ -55,7 +55,7 @@ def _unmet(result: CouncilResult) -> list[Line]:
     return [(Span(f"{unmet.condition} is false."), f" {unmet.message}") for unmet in result.unmet_conditions]
 
 
-def _dissent(result: CouncilResult) -> list[Line]:
+def dissent(result: CouncilResult) -> list[Line]:
     def line(dissent: Dissent) -> Line:
         if dissent.source == "chair":
             return dissent.point
@@ -76,7 +76,7 @@ def _dissent(result: CouncilResult) -> list[Line]:
     return [*refuted, *common.messages(result, "chair_departs"), *map(line, result.dissent), *unresolved]
 
 
-def _claim(claim: Claim) -> Line:
+def verdict_on(claim: Claim) -> Span:
     verdict = Span("Holds:", "good" if claim.verified else "warn") if claim.holds else Span("Does not hold:", "bad")
     if claim.outcome:
         count = f"by {claim.upheld} to {claim.refuted}"
@@ -85,11 +85,15 @@ def _claim(claim: Claim) -> Line:
             "demoted": Span(f"Refuted, by {claim.refuted} to {claim.upheld}:", "bad"),
             "unverified": Span("Holds by the chair's word, since too few skeptics voted:", "warn"),
         }[claim.outcome]
+    return verdict
+
+
+def _claim(claim: Claim) -> Line:
     if claim.verified:
         basis = f'{claim.evidence_id}, {claim.evidence_label}: "{claim.quote}"'
     else:
         basis = f"unverified: {claim.problem if claim.evidence_id else 'no item is cited'}"
-    return verdict, f" {claim.claim} ", Span(f"({basis})", "faint" if claim.verified else "warn")
+    return verdict_on(claim), f" {claim.claim} ", Span(f"({basis})", "faint" if claim.verified else "warn")
 
 
 def _opinions(result: CouncilResult) -> Iterator[Block]:

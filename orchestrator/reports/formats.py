@@ -44,9 +44,11 @@ def write(value: object, blocks: Iterable[Block], format: str, console: Console 
         return to_json(value)
     if format == "md":
         return to_markdown(blocks)
+    if format == "html":
+        return to_html(blocks, "Council")
     if format == "text":
         return to_terminal(blocks, console)
-    raise InputError(f"This cannot be written as {format}. Choose text, md or json.")
+    raise InputError(f"This cannot be written as {format}. Choose text, md, json or html.")
 
 
 def render(
@@ -57,7 +59,7 @@ def render(
     made: date | None = None,
     console: Console | None = None,
 ) -> str:
-    """A result as `text`, `md` or `json`, or as its protocol allows: `adr`, `sarif` or `patch`.
+    """A result as `text`, `md`, `json` or `html`, or as its protocol allows: `adr`, `sarif` or `patch`.
 
     An ADR takes its context from `packet`, and its date from `made`.
     """
@@ -71,7 +73,11 @@ def render(
         raise InputError(
             f"Run {result.run_id} ({result.protocol}, {result.status}) has no decision to record as an ADR."
         )
-    return write(result, _REPORTS.get(result.protocol, _any_protocol)(result), format, console)
+    return write(result, blocks_of(result), format, console)
+
+
+def blocks_of(result: Result) -> Iterable[Block]:
+    return _REPORTS.get(result.protocol, _any_protocol)(result)
 
 
 def render_comparison(made: Comparison, format: str = "md", *, console: Console | None = None) -> str:

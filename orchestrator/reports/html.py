@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from . import common
 from .document import Block, brief, counted, parts, visible
@@ -32,6 +32,7 @@ def environment() -> Environment:
     made.filters.update(
         kind=lambda block: type(block).__name__, base64=lambda text: base64.b64encode(text.encode()).decode()
     )
+    made.filters.update(exact=escape)  # a form's value must come back as it was typed
     made.globals.update(style=lambda: Markup(asset("style.css")), served=False)
     return made
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, insert, select, text, update
 
-from ..errors import InputError, RunBusyError
+from ..errors import NotFoundError, RunBusyError
 from ..values import Value, canon
 from . import owners
 from .runs import KEEP_SETUP, QUEUED, RunSpec, Store, one_line, queued_row
@@ -120,7 +120,7 @@ class Batch:
         return row.status, row.cause
 
     async def items(
-        self, *, without: Collection[str] = (), results: bool = False, protocol: str | None = None
+        self, *, without: Collection[str] = (), results: bool = False, protocol: str | None = None, after: int = 0
     ) -> AsyncIterator[Item]:
         """In order, read a few at a time, `without` those of some statuses."""
         columns: list[Any] = [batch_items, runs.c.decision_id, runs.c.protocol, runs.c.status, runs.c.seconds]
@@ -131,7 +131,7 @@ class Batch:
         def page(connection: Connection) -> Sequence[Any]:
             return connection.execute(query.where(batch_items.c.position > position)).all()
 
-        position = 0
+        position = after
         while rows := await self.store.database.read(page):
             position = rows[-1].position
             for row in rows:
@@ -155,7 +155,7 @@ async def find(store: Store, name: str) -> Batch:
     found = named or [row.id for row in known if name and row.id.startswith(name)]
     if len(found) != 1:
         problem = f"Several batches begin with {name!r}" if found else f"There is no batch {name!r}"
-        raise InputError(f"{problem} in {store.database.name}. `council batches` lists them.")
+        raise NotFoundError(f"{problem} in {store.database.name}. `council batches` lists them.")
     return Batch(store, found[0])
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from ..values import Value, canon
 from .tables import dispatches, runs
@@ -59,6 +59,17 @@ def append(
     plain = [{k: v.replace("\0", "\ufffd") if isinstance(v, str) else v for k, v in row} for row in after]
     if plain:
         connection.execute(insert(rows), plain)
+
+
+def implementations(connection: Connection) -> list[tuple[str, int, int]]:
+    """Each one that has rows, with how many it has, and how many of them are closed."""
+    counts = select(rows.c.implementation_id, func.count(), func.count(rows.c.corrected_by_dispatch_id))
+    return [
+        (name, total, closed)
+        for name, total, closed in connection.execute(
+            counts.group_by(rows.c.implementation_id).order_by(rows.c.implementation_id.desc())
+        )
+    ]
 
 
 def is_a_run(connection: Connection, implementation: str) -> bool:

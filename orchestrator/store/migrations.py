@@ -55,6 +55,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE batches ADD COLUMN spent_tokens BIGINT",
         "ALTER TABLE batch_items ADD COLUMN settled INTEGER",
     ),
+    (
+        """CREATE TABLE served (
+            run_id TEXT PRIMARY KEY, front TEXT NOT NULL, request TEXT NOT NULL, parent TEXT,
+            wanted INTEGER NOT NULL)""",
+    ),
 )
 
 

@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 import anyio
-from sqlalchemy import Connection, bindparam, delete, exists, insert, select, text, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, or_, select, text, update
 
-from ..errors import InputError, RunBusyError, StoreError
+from ..errors import ConflictError, InputError, NotFoundError, RunBusyError, StoreError
 from ..values import Value, canon, digest, sha256
 from . import ledger, owners
 from .database import Database
 from .journal import Entry, Journal, Key
-from .tables import batch_items, journal, rotations, runs, setups
+from .tables import batch_items, journal, rotations, runs, served, setups
 from .writer import Lease, Writer
 
 QUEUED = "queued"
@@ -118,7 +118,9 @@ class Store:
 
         owner = self.owner
 
-        def change(connection: Connection) -> RunSpec:
+        def change(connection: Connection) -> RunSpec | None:
+            if connection.scalar(select(runs.c.id).filter_by(id=spec.run_id)):
+                return None
             turn = connection.scalar(_NEXT_ROTATION, {"pool": pool}) if pool else spec.rotation
             allotted = spec.model_copy(update={"rotation": turn})
             connection.execute(KEEP_SETUP, {"digest": spec.setup, "body": setup})
@@ -126,7 +128,9 @@ class Store:
             connection.execute(insert(runs), queued_row(allotted, title) | taken)
             return allotted
 
-        allotted: RunSpec = await self.writer.commit(None, change=change)
+        allotted: RunSpec | None = await self.writer.commit(None, change=change)
+        if allotted is None:
+            raise ConflictError(f"There is a run {spec.run_id} already. Resume it, or choose another id.")
         return allotted, Journal(lease=Lease(spec.run_id, 1), writer=self.writer)
 
     async def setup(self, digest: str) -> dict[str, Any]:
@@ -197,8 +201,13 @@ class Store:
 
         return await self.database.read(query)
 
-    async def recent(self, limit: int | None = None) -> list[RunInfo]:
-        query = select(*_INFO).where(runs.c.status != QUEUED).order_by(runs.c.created_at.desc()).limit(limit)
+    async def recent(self, limit: int | None = None, search: str = "", offset: int = 0) -> list[RunInfo]:
+        query = (
+            select(*_INFO).where(runs.c.status != QUEUED).order_by(runs.c.created_at.desc()).limit(limit).offset(offset)
+        )
+        columns = [runs.c[name] for name in ("title", "answer", "id", "decision_id", "protocol", "status")]
+        for word in one_line(search).split():
+            query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))
         return await self.database.read(
             lambda connection: [_info(connection, r) for r in connection.execute(query).all()]
         )
@@ -228,6 +237,7 @@ class Store:
             setup = self._idle(connection, run_id).setup
             connection.execute(delete(journal).where(journal.c.run_id == run_id))
             connection.execute(delete(batch_items).where(batch_items.c.run_id == run_id))
+            connection.execute(delete(served).where(served.c.run_id == run_id))
             ledger.erase(connection, run_id)
             connection.execute(delete(runs).where(runs.c.id == run_id))
             connection.execute(delete(setups).where(setups.c.digest == setup, ~exists().where(runs.c.setup == setup)))
@@ -244,7 +254,7 @@ class Store:
         query = select(runs.c.id).where(fits).order_by(runs.c.created_at.desc()).limit(1 if name == "last" else 4)
         found = [run_id for run_id in connection.scalars(query) if name == "last" or run_id.startswith(name)]
         if not found or not name:
-            raise InputError(f"There is no run {name!r} in {self.database.name}. `council runs` lists them.")
+            raise NotFoundError(f"There is no run {name!r} in {self.database.name}. `council runs` lists them.")
         if len(found) > 1:
             raise InputError(f"Several runs begin with {name!r}: {', '.join(found)}. Give more of the id.")
         return str(found[0])

@@ -109,6 +109,17 @@ submitted = Table(
     "submitted", metadata, Column("call", Text, primary_key=True), Column("submission", Text, nullable=False)
 )
 
+# Runs that a server began: the request's digest, the run that it follows up, and whether it should go on.
+served = Table(
+    "served",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("front", Text, nullable=False),
+    Column("request", Text, nullable=False),
+    Column("parent", Text),
+    Column("wanted", Integer, nullable=False),
+)
+
 # The rest is used only in a shared store.
 owners = Table(
     "owners",

@@ -1,0 +1,63 @@
+"""`council serve` and `council mcp`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from ..errors import require_extra
+from .options import Seating, flag
+
+
+def serve(
+    seating: Seating,
+    host: Annotated[str, flag("--host", help="The address to listen on. Default: 127.0.0.1.")] = "127.0.0.1",
+    port: Annotated[
+        int, flag("--port", help="Default: 8765. With 0, any free one.", min=0, max=65535, metavar="N")
+    ] = 8765,
+    token: Annotated[
+        str | None, flag("--token", help="What clients must send. Needed beyond loopback.", envvar="COUNCIL_TOKEN")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, flag("--allow-host", help="A name that it is reached by. Repeatable.", metavar="NAME")
+    ] = None,
+    root: Annotated[
+        list[Path] | None,
+        flag("--root", help="A folder that requests may read. Repeatable. Default: none.", metavar="DIR"),
+    ] = None,
+) -> None:
+    """Serve the web app and the HTTP API. --max-cost caps each request."""
+    require_extra("serve", "fastapi", "uvicorn")
+    from ..server import app, desk
+    from .session import until_signalled
+
+    roots = desk.resolved_roots(root or ())
+    until_signalled(
+        lambda until: app.serve(
+            host,
+            port,
+            token=token,
+            allowed_hosts=allow_host or (),
+            roots=roots,
+            options=seating.options(),
+            until=until,
+            tell=lambda notice: print(notice, file=sys.stderr, flush=True),
+        ),
+        lambda: "The next server goes on with its runs.",
+        drains=True,
+    )
+
+
+def mcp(
+    seating: Seating,
+    root: Annotated[
+        list[Path] | None,
+        flag("--root", help="A folder that tools may read. Repeatable. Default: this one.", metavar="DIR"),
+    ] = None,
+) -> None:
+    """Serve the council, panel, refutation and ledger over MCP, on stdio. --max-cost caps each run."""
+    require_extra("serve", "mcp")
+    from ..server import desk
+    from ..server.mcp import serve as serve_mcp
+    from .session import wait_for
+
+    wait_for(serve_mcp(desk.resolved_roots(root or [Path()]), seating.options()))

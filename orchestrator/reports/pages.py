@@ -1,0 +1,54 @@
+"""A run's page: the answer, who argued what, the evidence, and every call. It is served, or written as one file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..decisions import Packet
+from ..engine.results import Result
+from ..protocols.refutation.result import RefutationResult
+from ..store import StoredRun
+from . import activity, common, council, refutation
+from .formats import blocks_of
+from .html import page
+from .transcript import Exchange, exchanges
+
+
+def run_page(stored: StoredRun, result: Result | None, **served: Any) -> str:
+    """`served` holds what only the web app shows."""
+    packet = Packet.model_validate(stored.spec.brief["packet"]) if "packet" in stored.spec.brief else None
+    items = list(packet.citable.values()) if packet else []
+    calls = exchanges(stored)
+    blocks = (
+        refutation.report(result, whole=True) if isinstance(result, RefutationResult) else result and blocks_of(result)
+    )
+    return page(
+        "run",
+        title=stored.info.title,
+        info=stored.info,
+        result=result,
+        blocks=list(blocks or ()),
+        packet=packet,
+        items=items,
+        anchors={item.id.casefold(): f"item-{number}" for number, item in enumerate(items, 1)},
+        seats=[] if result else activity.seats(stored),
+        calls=list(zip(calls, _bars(calls), strict=True)),
+        common=common,
+        council=council,
+        **served,
+    )
+
+
+def _bars(calls: Sequence[Exchange]) -> list[dict[str, float]]:
+    """Each call's start and length, in seconds and in hundredths of the run. A pause is cut to a second."""
+    spans, shift, reached = [], 0.0, None
+    for call in calls:
+        start = call.request["at"]
+        end = call.outcome["at"] if call.outcome else start
+        shift += start if reached is None else max(0, start - reached - 1)
+        reached = max(reached or end, end)
+        spans.append((start - shift, end - start))
+    whole = max((start + length for start, length in spans), default=0) or 1
+    return [
+        {"seconds": length, "x": min(99.5, 100 * start / whole), "width": max(0.5, 100 * length / whole)}
+        for start, length in spans
+    ]

@@ -1,0 +1,177 @@
+"""The web app's pages. They are plain forms and links, and a small script keeps a running run up to date."""
+
+import re
+import secrets
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, Query
+from fastapi import Request as Http
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+
+from ..api.comparison import compare
+from ..api.ledger import ledger_show
+from ..api.stored import stored_result
+from ..decisions import LABELS, parse_decision
+from ..errors import InputError, NotFoundError
+from ..formats.validation import validate
+from ..protocols.panel.result import Domain
+from ..reports import common, comparison, listings, revision
+from ..reports.html import asset, page
+from ..reports.pages import run_page
+from ..reports.transcript import exchanges, transcript
+from ..store import batches, ledger, served
+from . import guard
+from .requests import REQUESTS, Request
+from .routes import AtDesk
+
+PAGE = 100
+
+router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+
+
+async def _form(request: Http) -> dict[str, str]:
+    pairs = parse_qsl((await request.body()).decode(errors="replace"))
+    return {name: value.replace("\r\n", "\n") for name, value in pairs}
+
+
+Form = Annotated[dict[str, str], Depends(_form)]
+Position = Annotated[int, Query(ge=0, le=10**9)]
+
+
+def show(template: str, title: str, status_code: int = 200, **variables: Any) -> HTMLResponse:
+    return HTMLResponse(page(template, title=title, served=True, **variables), status_code)
+
+
+def _request(form: dict[str, str]) -> Request:
+    def item(text: str) -> dict[str, str]:
+        label, _, rest = text.partition(":")
+        return {"label": label, "text": rest.strip()} if label.lower() in LABELS else {"text": text}
+
+    evidence = [item(text.strip()) for text in re.split(r"\n\s*\n", form.get("evidence", "")) if text.strip()]
+    options = [line for line in form.get("options", "").split("\n") if line.strip()]
+    typed = {"question": form.get("question"), "context": form.get("context"), "options": options, "evidence": evidence}
+    if "file" in form and any(typed.values()):
+        raise InputError("Give either a decision file or the fields above it, not both.")
+    protocol = "panel" if form.get("protocol") == "panel" else "council"
+    own = ("decision_domain", "stance") if protocol == "panel" else ("mode",)
+    given = {name: form[name] for name in (*own, "max_cost", "follow_up_of") if name in form}
+    decision = parse_decision(form["file"], "the decision file") if "file" in form else typed
+    return validate(REQUESTS[protocol], {"decision": decision, **given}, "The form")
+
+
+def _new(form: dict[str, str], error: InputError | None = None) -> HTMLResponse:
+    given = {"form": form, "estimate": None, "error": error and str(error), "domains": get_args(Domain)}
+    return show("new", "Council", 400 if error else 200, **given)
+
+
+@router.api_route("/", methods=["GET", "POST"])
+async def new(form: Form) -> Response:
+    return _new(form)
+
+
+@router.post("/estimate")
+async def estimate(form: Form, desk: AtDesk) -> Response:
+    try:
+        plan = await desk.estimate(_request(form))
+    except InputError as error:
+        return _new(form, error)
+    blocks = list(listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps))[1:]
+    # The key makes a second click on Start harmless.
+    keyed = form | {"key": secrets.token_hex(16)}
+    return show("new", "Before you start", form=keyed, estimate=blocks, summary=common.estimated(plan.estimate))
+
+
+@router.post("/start")
+async def start(form: Form, desk: AtDesk) -> Response:
+    try:
+        return RedirectResponse(f"/runs/{(await desk.start(_request(form), form.get('key'))).run_id}", 303)
+    except InputError as error:
+        return _new(form, error)
+
+
+@router.get("/runs")
+async def history(desk: AtDesk, search: str = "", offset: Position = 0) -> Response:
+    runs = await desk.store.recent(PAGE + 1, search, offset)
+    return show("history", "History", runs=runs[:PAGE], search=search, older=offset + PAGE if runs[PAGE:] else None)
+
+
+@router.get("/runs/{run_id}")
+async def run(run_id: str, desk: AtDesk) -> Response:
+    stored = await desk.store.load(run_id)
+    later = await desk.store.database.read(partial(served.follow_ups, run_id=stored.spec.run_id))
+    result = stored_result(stored) if stored.result else None
+    return HTMLResponse(run_page(stored, result, served=True, status=await desk.describe(stored), follow_ups=later))
+
+
+@router.get("/runs/{run_id}/download")
+async def download(run_id: str, desk: AtDesk) -> Response:
+    stored = await desk.store.load(run_id)
+    name = {"content-disposition": 'attachment; filename="council-run.html"'}
+    return HTMLResponse(run_page(stored, stored_result(stored)), headers=name)
+
+
+@router.get("/runs/{run_id}/calls/{number}")
+async def call(run_id: str, number: int, desk: AtDesk) -> Response:
+    calls = exchanges(await desk.store.load(run_id))
+    if not 1 <= number <= len(calls):
+        raise NotFoundError(f"The run has {len(calls)} calls.")
+    return show("document", f"Call {number}", blocks=list(transcript(calls[number - 1])))
+
+
+@router.post("/runs/{run_id}/{action}")
+async def act(run_id: str, action: Literal["consent", "resume", "cancel"], desk: AtDesk) -> Response:
+    now = await (
+        desk.cancel(run_id) if action == "cancel" else desk.resume(run_id, consent_confirmed=action == "consent")
+    )
+    return RedirectResponse(f"/runs/{now.run_id}", 303)
+
+
+@router.get("/batches")
+async def all_batches(desk: AtDesk) -> Response:
+    return show("batches", "Batches", batches=await batches.recent(desk.store))
+
+
+@router.get("/batches/{name}")
+async def batch(name: str, desk: AtDesk, after: Position = 0) -> Response:
+    found, items = await batches.find(desk.store, name), []
+    async for item in found.items(results=True, after=after):
+        items.append(item)
+        if len(items) > PAGE:
+            break
+    return show("batch", name, batch=await found.info(), items=items[:PAGE], has_more=len(items) > PAGE)
+
+
+@router.get("/compare")
+async def compared(desk: AtDesk, batch: Annotated[list[str] | None, Query()] = None) -> Response:
+    if not batch:
+        raise InputError("Tick one batch or more to compare.")
+    # By id, since `compare` would take any other name for a file's.
+    ids = [(await batches.find(desk.store, name)).id for name in batch]
+    blocks = comparison.with_plots(await compare(ids, **desk.options))
+    return show("document", "Comparison", blocks=list(blocks))
+
+
+@router.get("/ledgers")
+async def ledgers(desk: AtDesk) -> Response:
+    return show("ledgers", "Ledgers", ledgers=await desk.store.database.read(ledger.implementations))
+
+
+@router.get("/ledger")
+async def one_ledger(name: str, desk: AtDesk) -> Response:
+    return show("document", name, blocks=list(revision.ledger(await ledger_show(name, **desk.options))))
+
+
+@router.post("/login")
+async def login(form: Form, request: Http) -> Response:
+    response, token = RedirectResponse("/", 303), request.app.state.token
+    if token and guard.same(form.get("token", ""), token):
+        is_secure = request.url.scheme == "https"
+        response.set_cookie(guard.COOKIE, guard.cookie_for(token), httponly=True, samesite="strict", secure=is_secure)
+    return response
+
+
+@router.get("/static/{name}")
+async def static(name: Literal["style.css", "app.js"]) -> Response:
+    return Response(asset(name), media_type="text/css" if name == "style.css" else "text/javascript")

@@ -1,0 +1,97 @@
+import shutil
+import threading
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.loopback import Hang
+from tests.replies import by_role, role_of
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = "<script>window.hit=1</script><img src='http://127.0.0.1:1/x.png'>"
+HOSTILE += " ![x](http://127.0.0.1:1/y.png) \x1b[31mred</textarea>"
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.fetched = []
+        page.on("request", lambda request: page.fetched.append(request.url))
+        expect.set_options(timeout=20_000)
+        yield page
+
+
+def ask(page, server, evidence="measured: With 30 writers the CSV file lost 3 rows."):
+    page.goto(server.url)
+    page.get_by_label("Question", exact=True).fill("Which store?")
+    page.get_by_label("Options").fill("Postgres\nCSV")
+    page.get_by_label("Evidence").fill(evidence)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).press("Enter")
+
+
+def test_a_council_is_watched_through_a_reload_and_a_restart(lab, serve, page):
+    server, reviews = serve(), threading.Event()
+    lab.script = lambda call: (
+        Hang() if role_of(call) == "chair" else role_of(call) == "reviewer" and not reviews.wait(30)
+    )
+    ask(page, server)
+    press(page, "Estimate")
+    expect(page.locator(".answer")).to_contain_text("6 calls")
+    assert lab.calls == []
+    press(page, "Start")
+    expect(page.locator(".card.replied")).to_have_count(3)
+    page.reload()
+    reviews.set()
+    expect(page.locator(".card.replied")).to_have_count(5)
+
+    server.kill()
+    lab.script = lambda call: None
+    server.start()
+    expect(page.get_by_label("The answer")).to_contain_text("Move the invoices to a database.")
+    page.get_by_role("link", name="E1").last.click()
+    expect(page.locator(".item:target")).to_contain_text("lost 3 rows")
+    page.locator(".call summary").first.press("Enter")
+    expect(page.locator(".call[open]")).to_contain_text("Your seat: member")
+
+    page.get_by_label("A follow-up question").fill("When should we move?")
+    press(page, "Estimate the follow-up")
+    press(page, "Start")
+    expect(page.get_by_label("The answer")).to_be_visible()
+    assert "An earlier council was asked: Which store?" in lab.calls[-1].text
+    page.get_by_role("link", name="follows an earlier run").click()
+    expect(page.get_by_role("link", name="When should we move?")).to_be_visible()
+
+
+def test_a_panel_gets_its_consent_on_a_phone(lab, serve, page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    ask(page, serve())
+    page.get_by_label("Protocol").select_option("panel")
+    press(page, "Estimate")
+    press(page, "Start")
+    expect(page.get_by_role("button", name="Consent")).to_be_visible()
+    assert (len(lab.calls), "Durability" in page.inner_text("main")) == (1, True)
+    press(page, "Consent")
+    expect(page.locator("main")).to_contain_text("4 of 4 axes")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_hostile_text_stays_text(lab, serve, page, council, tmp_path):
+    lab.script = by_role(member={"recommendation": HOSTILE}, chair={"recommendation": HOSTILE})
+    ask(page, server := serve(), HOSTILE)
+    press(page, "Estimate")
+    press(page, "Start")
+    expect(page.get_by_label("The answer")).to_be_visible()
+    assert HOSTILE in lab.calls[0].text
+    (tmp_path / "run.html").write_text(council("show", "last", "--format", "html").out)
+
+    for url in (page.url, (tmp_path / "run.html").as_uri()):
+        page.goto(url)
+        assert page.inner_text("main").count(HOSTILE.replace("\x1b", "\\x1b")) == 5
+        assert (page.locator("main img, main script").count(), page.evaluate("window.hit")) == (0, None)
+    assert all(url.startswith((server.url, "file:", "data:")) for url in page.fetched)
+    assert "\x1b" not in council("show", "last").out
