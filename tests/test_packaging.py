@@ -13,7 +13,7 @@ FOLDERS = {"orchestrator": "orchestrator"} | {
 def test_the_wheel_holds_every_file_in_one_package(tmp_path):
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     expected = {
         f"{package}/{path.relative_to(tmp_path / folder).as_posix()}"

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -106,6 +107,12 @@ async def run_batch(
     async with AsyncExitStack() as stack:
         panels = [await _panel(stack, name, config, terms, common) for name, config in configs.items()]
         plan = Plan(stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline="\n")))  # noqa: SIM115
+        if not ("concurrency" in asked or terms.provider_batch or asked.get("cluster")):
+            # More decisions than the providers take calls would only all finish late.
+            calls = {
+                model.provider: model.via.max_concurrency for each in panels for model in each.setup.models.values()
+            }
+            terms = replace(terms, concurrency=min(terms.concurrency, sum(calls.values())))
         root = Path(asked["root"]) if "root" in asked else None
         await anyio.to_thread.run_sync(partial(plan.read, source, order, panels, root))
         if not plan.decisions:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from datetime import date, time
 from functools import cache
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, GetJsonSchemaHandler, model_validator
 
 from ..formats.faults import LONE_SURROGATE, SURROGATE, duplicate_key
 from ..values import Value
@@ -63,7 +63,7 @@ def _lower(value: object) -> object:
 
 Verbatim = Annotated[str, BeforeValidator(_as_text)]
 Text = Annotated[Verbatim, AfterValidator(str.strip)]
-Lines = Annotated[tuple[Text, ...], BeforeValidator(_as_lines)]
+Lines = Annotated[tuple[Text, ...], BeforeValidator(_as_lines, json_schema_input_type=list[str] | str)]
 Id = Annotated[Text, AfterValidator(_check_id)]
 Flag = Annotated[bool, BeforeValidator(_lower)]
 AnyCaseLabel = Annotated[Label, BeforeValidator(_lower)]
@@ -84,6 +84,13 @@ class Written(Value):
 
     shorthand: ClassVar[str | None] = None
     """The field that a plain string stands for."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler(core)
+        if cls.shorthand:
+            handler.resolve_ref_schema(schema)["type"] = ["object", "string"]
+        return schema
 
     @model_validator(mode="before")
     @classmethod

@@ -3,11 +3,24 @@
 import json
 import os
 import sys
+from contextlib import aclosing
 
 import anyio
 import pytest
 
-from orchestrator import Config, refute, run_batch, run_council, run_panel
+from examples.extending.plugin.council_ollama import OllamaNative
+from examples.extending.premortem import PREMORTEM
+from orchestrator import (
+    Config,
+    Endpoint,
+    build_packet,
+    read_decision,
+    refute,
+    run_batch,
+    run_council,
+    run_panel,
+    run_protocol,
+)
 from orchestrator.engine.pools import keyed_pool
 from orchestrator.settings import shipped
 from tests.lab import ROOT, SHARED, codes, rows_of
@@ -39,6 +52,17 @@ async def test_a_council_on_ollama():
 
     assert_full_council(result)
     assert result.usage.cost_usd == 0
+
+
+@pytest.mark.real_model
+@pytest.mark.skipif("COUNCIL_TEST_OLLAMA_URL" not in os.environ, reason="needs Ollama: source .ci/ollama")
+async def test_the_example_protocol_through_the_example_plug_in():
+    endpoint = Endpoint(name="native", base_url=os.environ["COUNCIL_TEST_OLLAMA_URL"].removesuffix("/v1"))
+    async with aclosing(OllamaNative(endpoint)) as native:
+        packet = build_packet(read_decision(EXAMPLE))
+        result = await run_protocol(PREMORTEM, packet, models=["native/smollm2-360m"], providers={"native": native})
+
+    assert (result.status, len(result.causes), bool(result.precaution)) == ("complete", 3, True)
 
 
 @pytest.mark.real_model

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -26,7 +28,7 @@ def page():
 def ask(page, server, evidence="measured: With 30 writers the CSV file lost 3 rows."):
     page.goto(server.url)
     page.get_by_label("Question", exact=True).fill("Which store?")
-    page.get_by_label("Options").fill("Postgres\nCSV")
+    page.get_by_role("textbox", name="Options").fill("Postgres\nCSV")
     page.get_by_label("Evidence").fill(evidence)
 
 
@@ -80,18 +82,21 @@ def test_a_panel_gets_its_consent_on_a_phone(lab, serve, page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_hostile_text_stays_text(lab, serve, page, council, tmp_path):
+def test_hostile_text_stays_text(lab, serve, page, tmp_path):
+    def show(*flags):
+        return subprocess.check_output([sys.executable, "-m", "orchestrator", "show", "last", *flags], text=True)
+
     lab.script = by_role(member={"recommendation": HOSTILE}, chair={"recommendation": HOSTILE})
     ask(page, server := serve(), HOSTILE)
     press(page, "Estimate")
     press(page, "Start")
     expect(page.get_by_label("The answer")).to_be_visible()
     assert HOSTILE in lab.calls[0].text
-    (tmp_path / "run.html").write_text(council("show", "last", "--format", "html").out)
+    (tmp_path / "run.html").write_text(show("--format", "html"))
 
     for url in (page.url, (tmp_path / "run.html").as_uri()):
         page.goto(url)
         assert page.inner_text("main").count(HOSTILE.replace("\x1b", "\\x1b")) == 5
         assert (page.locator("main img, main script").count(), page.evaluate("window.hit")) == (0, None)
     assert all(url.startswith((server.url, "file:", "data:")) for url in page.fetched)
-    assert "\x1b" not in council("show", "last").out
+    assert "\x1b" not in show()
