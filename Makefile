@@ -7,6 +7,7 @@ run: .venv/.run
 	@$(BIN)/council run examples/job-queue/decision.yaml
 
 test: .venv/.test lint
+	$(BIN)/python -m compileall -q orchestrator providers
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/.test

@@ -2,11 +2,12 @@
 
 from .analysis.result import Comparison
 from .api.audit import export_run, verify_run
-from .api.batch import BatchOptions, batch_rows, cancel_batch, list_batches, run_batch
+from .api.batch import batch_rows, cancel_batch, list_batches, run_batch
+from .api.batch_options import BatchOptions
 from .api.comparison import compare
 from .api.council import estimate_council, run_council
 from .api.doctor import Diagnosis, doctor
-from .api.ledger import LedgerBrief, Recorded, ledger_brief, ledger_objections, ledger_record, ledger_show
+from .api.ledger import LedgerBrief, RecordedTurn, ledger_brief, ledger_objections, ledger_record, ledger_show
 from .api.panel import estimate_panel, run_panel
 from .api.refutation import RefuteOptions, estimate_refutation, gate, refute
 from .api.resuming import resume_run
@@ -27,14 +28,14 @@ from .engine.replies import InvalidReplyError
 from .engine.results import Disclosure, Result, SeatRecord, Usage
 from .engine.run import Run
 from .engine.seats import Answer, Round, Seat
-from .errors import CouncilError, InputError, StoreError
+from .errors import ConflictError, CouncilError, InputError, NotFoundError, StoreError
 from .protocols.council.result import CouncilResult
 from .protocols.panel.result import PanelResult
 from .protocols.poll.result import PollResult
 from .protocols.poll.rules import Weights
 from .protocols.refutation.findings import Finding
-from .protocols.refutation.result import GateReport, RefutationResult
-from .protocols.revision.result import Revision, RevisionResult
+from .protocols.refutation.result import GateReport, Hop, RefutationResult, Tested
+from .protocols.revision.result import Dispatch, Revision, RevisionResult
 from .providers.scripted import ScriptedProvider  # type: ignore[import-not-found]  # a mapped folder
 from .reports.formats import render, render_comparison
 from .settings import Config
@@ -49,21 +50,25 @@ __all__ = [
     "BatchResult",
     "Comparison",
     "Config",
+    "ConflictError",
     "CouncilError",
     "CouncilResult",
     "Decision",
     "Diagnosis",
     "Disclosure",
+    "Dispatch",
     "DryRun",
     "Endpoint",
     "Estimate",
     "Event",
     "Finding",
     "GateReport",
+    "Hop",
     "InputError",
     "InvalidReplyError",
     "LedgerBrief",
     "Message",
+    "NotFoundError",
     "Objection",
     "Options",
     "Packet",
@@ -73,7 +78,7 @@ __all__ = [
     "Protocol",
     "Provider",
     "ProviderError",
-    "Recorded",
+    "RecordedTurn",
     "RefutationResult",
     "RefuteOptions",
     "Reply",
@@ -91,6 +96,7 @@ __all__ = [
     "Session",
     "Step",
     "StoreError",
+    "Tested",
     "Tokens",
     "Usage",
     "Verification",

@@ -18,6 +18,8 @@ from orchestrator.server import mcp, routes
 ROOT = Path(__file__).parent.parent
 NAMES = ROOT / "tests/compatibility/public-names.txt"
 
+ENGINES_OWN = {f"Run.{name}" for name in ("stamp", "close", "record", "record_stop", "retaken")}
+
 
 def commands(group=None, path="council"):
     for name, command in (group or typer.main.get_command(app)).commands.items():
@@ -93,7 +95,11 @@ def public_names():
         elif not issubclass(thing, BaseModel):
             members = [each.name for each in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
             members += [*vars(thing), *getattr(thing, "__annotations__", ())]
-            names |= {f"python {name}.{member}" for member in members if not member.startswith("_")}
+            names |= {
+                f"python {name}.{member}"
+                for member in members
+                if not member.startswith("_") and f"{name}.{member}" not in ENGINES_OWN
+            }
     for name, command in commands():
         for parameter in command.params:
             names |= {

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..decisions import NONE, UNKNOWN
 from ..decisions.fields import plain_key
 from ..decisions.many import read_decisions
+from ..engine.results import Usage
 from ..errors import InputError
 from ..formats.tables import read_table
 
@@ -103,7 +104,7 @@ class Study:
             return
         if "scripted" in (disclosure["code"] for disclosure in row["disclosures"]):
             self.notes["Some replies were scripted, so no model earned their figures."] = None
-        costs = {(seat["model"], seat["role"]): seat["usage"]["cost_usd"] for seat in row["seats"]}
+        costs = {(seat["model"], seat["role"]): Usage(**seat["usage"]).cost_usd for seat in row["seats"]}
         for vote in row.get("votes", ()):
             cast = Vote(vote["choice"], costs.get((vote["model"], "voter")))
             self.polled[vote["model"]].setdefault((decision, vote["sample"]), cast)
@@ -116,8 +117,8 @@ class Study:
             status=row["status"],
             leading=(row["option"],) if row["option"] else tuple(row.get("tied", ())),
             confidence=row.get("confidence") or (f"{row['probability']:.0%}" if row.get("probability") else None),
-            calls=row["usage"]["calls"],
-            cost_usd=row["usage"]["cost_usd"],
+            calls=(usage := Usage(**row["usage"])).calls,
+            cost_usd=usage.cost_usd,
             seconds=row.get("seconds"),
             substituted=any(seat["outcome"] == "substituted" for seat in row["seats"]),
             opinions=tuple(

@@ -81,17 +81,20 @@ async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settin
         for where, row in chain([first], rows):
             try:
                 study.add(row, labels.of(name, row))
-            except (KeyError, TypeError, AttributeError) as error:
+            except (KeyError, TypeError, AttributeError, ValueError) as error:
                 raise InputError(f"{where}: this is no result as `council batch` writes it ({error!r}).") from None
         return
     async with open_store(settings) as store:
-        batch = await stored.find(store, Path(name).name)
-        async for item in batch.items(results=True):
-            if item.result:
-                row = line(item, item.result) | {"seconds": item.seconds}
-                study.add(row, labels.of(batch.id, row))
-            else:
-                study.notes[f"Batch {batch.id} has runs with no result yet, which are left out."] = None
+        # A file's name stands for all its batches.
+        of_file = [info.batch_id for info in await stored.recent(store) if info.title == Path(name).name]
+        for batch in [await stored.find(store, each) for each in of_file or [str(name)]]:
+            study.notes[f"It uses {batch.id}."] = None
+            async for item in batch.items(results=True):
+                if item.result:
+                    row = line(item, item.result) | {"seconds": item.seconds}
+                    study.add(row, labels.of(batch.id, row))
+                else:
+                    study.notes[f"Batch {batch.id} has runs with no result yet, which are left out."] = None
 
 
 def _lines(path: Path) -> Iterator[tuple[str, Any]]:

@@ -18,7 +18,7 @@ from ..workspace.changes import in_diff
 from .stored import open_store
 
 
-class Recorded(Value):
+class RecordedTurn(Value):
     dispatch: Dispatch
     next: Literal["writer", "critic", "converged", "bound_exhausted", "max_rounds"]
     """Whose turn it is at this node, or how the node's loop has ended."""
@@ -45,7 +45,7 @@ async def ledger_record(
     bound: int = 2,
     max_rounds: int = 8,
     **settings: Unpack[Settings],
-) -> Recorded:
+) -> RecordedTurn:
     """Take in one writer's or critic's turn. The same turn again, under the same `id`, is recorded once."""
     given = validate(_Given, dispatch, "the dispatch")
     changes = (*given.changes, *in_diff(given.diff or ""))
@@ -53,7 +53,7 @@ async def ledger_record(
     if not (implementation.strip() and implementation.isprintable()) or min(bound, max_rounds) < 1:
         raise InputError("Name the implementation in one line, and give a bound and a round limit of 1 or more.")
 
-    def change(connection: Connection) -> Recorded:
+    def change(connection: Connection) -> RecordedTurn:
         if table.is_a_run(connection, implementation):
             raise InputError(f"{implementation} is a run, whose ledger only that run writes. Choose another name.")
         turns = [Turn(**body) for body in table.turns(connection, implementation)]
@@ -70,7 +70,7 @@ async def ledger_record(
                 connection, implementation, len(turns) + 1, named.model_dump(mode="json"), ledger.rows.values()
             )
         step = ledger.route([turn.node], bound=bound, max_rounds=max_rounds)
-        return Recorded(
+        return RecordedTurn(
             dispatch=next(each for each in ledger.dispatches if each.id == named.id),
             next=step if isinstance(step, str) else step[0],
             open=tuple(row.id for row in ledger.open_objections(turn.node)),
@@ -115,6 +115,10 @@ async def ledger_show(
     """All of an implementation's rows and dispatches. That of a run has the run's id."""
     async with open_store(settings) as store:
         turns = await store.database.read(lambda connection: table.turns(connection, implementation))
+        if await store.database.read(lambda connection: table.is_a_run(connection, implementation)):
+            result = (await store.load(implementation)).result or {}
+            if (own := result.get("revision", result)) and "dispatches" in own:  # with the bound that it ran under
+                return Revision(**{name: own[name] for name in Revision.model_fields})
     if not turns:
         raise NotFoundError(f"The ledger has nothing for {implementation!r}. Check the name and --store.")
     ledger = rules.Ledger(implementation, (Turn(**body) for body in turns))

@@ -1,6 +1,7 @@
 """Refutation and its gate, from Python."""
 
 import os
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 from ..engine.adapters import LOOPBACK
 from ..errors import InputError
 from ..formats.validation import validate
-from ..protocols.refutation.evidence import task_folder
+from ..protocols.refutation.evidence import MARKER, require_ours, task_folder
 from ..protocols.refutation.findings import SPELLINGS, Finding, as_findings, read_findings
 from ..protocols.refutation.flow import REFUTATION
 from ..protocols.refutation.gate import adjudicate
@@ -61,7 +62,9 @@ async def estimate_refutation(
     findings: FindingsLike | None = None, *, task: str, repo: Path | str = ".", **options: Unpack[RefuteOptions]
 ) -> DryRun:
     """The skeptics of the findings given, or else the finders, with no lookup counted and no model called."""
-    return await _go(dry_run, findings, task, Path(repo), dict(options))
+    left_out = ["lookups", *["the skeptics of what finders report"] * (findings is None)]
+    left_out += ["fixes and further hops"] * bool(options.get("fix"))
+    return (await _go(dry_run, findings, task, Path(repo), dict(options))).leaving_out(*left_out)
 
 
 async def gate(
@@ -83,7 +86,7 @@ async def _go(
     if not repo.is_dir():
         raise InputError(f"--repo {repo}: no such folder.")
     folder = task_folder(asked.pop("evidence_dir", None), task).absolute()
-    brief = _brief(asked, config) | {"task": task.strip(), "folder": str(folder)}
+    brief: dict[str, Any] = _brief(asked, config) | {"task": task.strip(), "folder": str(folder), "begun": time.time()}
 
     def job(snapshot: Snapshot) -> Job:
         with Tree(snapshot) as tree:
@@ -92,11 +95,11 @@ async def _go(
                 raise InputError(f"--repo {repo}: it holds no text file that finders could read.")
             read = {"snapshot": snapshot, "changed": changed, "findings": _read(findings, tree)}
         checked = validate(RefutationBrief, brief | read, "the options")
-        _require_writable(folder)
+        require_ours(folder)
         return Job(protocol=REFUTATION, brief=checked, config=config, title=f"Refutation for {task}")
 
     # No seat may read a verdict, of this task or of another.
-    without = [folder, *(marker.parent for marker in folder.parent.glob("*/refutation-required.json"))]
+    without = [folder, *(marker.parent for marker in folder.parent.glob(f"*/{MARKER}"))]
     without += [Path(findings)] if isinstance(findings, str | Path) else []
     whole = "check" in (brief["fix"] or ())
     return await on_snapshot(repo, config, job, go, options, without=without, whole=whole)
@@ -109,6 +112,10 @@ def _brief(asked: dict[str, Any], config: Config) -> dict[str, Any]:
     if not fix and (stray := next((name for name in ("apply", "check") if loop.get(name)), None)):
         raise InputError(f"--{stray} applies to fixes. Add --fix, or leave it out.")
     tier = asked.pop("tier", "Standard")
+    if fix and str(asked.get("threshold")).lower() in ("critical", "high"):
+        raise InputError(
+            "With --fix the threshold is med or lower, since a clean end means that nothing above low stands."
+        )
     return {
         "threshold": "med" if fix else "high",
         **asked,
@@ -129,18 +136,12 @@ def _read(given: FindingsLike | None, tree: Tree) -> list[Finding] | None:
     return [finding.model_copy(update={"claim": tree.masked(finding.claim)}) for finding in found]
 
 
-def _require_writable(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"{folder}: the evidence cannot be written there. Name another --evidence-dir.")
-
-
 def _sparing_this_machine(config: Config) -> Config:
-    """A model server on this machine gets its cores less two, unless the config says otherwise."""
+    """A free model server on this machine gets its cores less two, unless the config says otherwise."""
     limit = {"max_concurrency": max(1, (os.cpu_count() or 1) - 2)}
     spared = {
         name: config.providers.get(name, ProviderConfig()).model_copy(update=limit)
-        for name in shipped("providers")
+        for name in {*shipped("providers"), *config.providers}
         if urlsplit((provider := config.provider(name)).base_url or "").hostname in LOOPBACK
         and provider.free
         and "max_concurrency" not in provider.model_fields_set

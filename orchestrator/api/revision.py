@@ -43,7 +43,7 @@ async def revise(path: Path | str, *, goal: str, **options: Unpack[ReviseOptions
 
 async def estimate_revision(path: Path | str, *, goal: str, **options: Unpack[ReviseOptions]) -> DryRun:
     """The calls and cost of one round for each node, with no lookup counted and no model called."""
-    return await _go(dry_run, Path(path), goal, dict(options))
+    return (await _go(dry_run, Path(path), goal, dict(options))).leaving_out("lookups", "further rounds")
 
 
 async def _go(go: Callable[[Job, Options], Awaitable[T]], given: Path, goal: str, options: Any) -> T:

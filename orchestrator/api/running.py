@@ -64,6 +64,9 @@ class DryRun(Value):
     fits_caps: bool
     disclosures: tuple[Disclosure, ...]
 
+    def leaving_out(self, *stages: str) -> "DryRun":
+        return self.model_copy(update={"estimate": self.estimate.model_copy(update={"left_out": stages})})
+
 
 def configure(options: Options, *, use_found: bool = True) -> Config:
     check_options(options)

@@ -1,15 +1,16 @@
 """Polling first with learned weights, and convening a council only where the vote is unsure."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 
 from ..engine.estimates import Estimate
-from ..engine.results import Usage
+from ..engine.results import Disclosure, Usage
 from ..protocols.poll import rules
 from ..protocols.poll.result import PollResult
 from ..protocols.poll.rules import Weights
 from ..store.batches import Batch, Item
 from .output import Line, line
+from .plan import Panel
 from .result import Escalation
 
 
@@ -54,11 +55,26 @@ async def lines(batch: Batch, weights: Weights, samples: int, below: float) -> A
             yield poll | {"escalated": False}
 
 
-async def savings(batch: Batch, below: float, decisions: int, for_all: Estimate) -> Escalation:
-    usage, held = {"poll": Usage(), "council": Usage()}, 0
+def caveats(weights: Weights, panels: Sequence[Panel], samples: int) -> Iterator[Disclosure]:
+    """Weights are calibrated for the models and the samples that they were learned on."""
+    fewest = min(len(set(panel.setup.config.pool)) for panel in panels)
+    if fewest < len(weights.weights) or samples < weights.samples:
+        message = (
+            f"The weights were learned on {len(weights.weights)} models with --samples {weights.samples}, and this "
+            f"poll has {fewest} with --samples {samples}. Its probabilities are not calibrated, and tend to be too low."
+        )
+        yield Disclosure(code="other_weights", message=message)
+
+
+async def usage_by_protocol(batch: Batch) -> dict[str, Usage]:
+    usage = {"poll": Usage(), "council": Usage()}
     async for item in batch.items(results=True):
         usage[item.protocol] += Usage(**item.result["usage"]) if item.result else Usage()
-        held += item.protocol == "council"
+    return usage
+
+
+async def savings(batch: Batch, below: float, decisions: int, for_all: Estimate) -> Escalation:
+    usage, held = await usage_by_protocol(batch), len([item.run_id async for item in batch.items(protocol="council")])
     polls, councils = usage["poll"], usage["council"]
     calls, cost = for_all.calls, for_all.cost_usd
     if held:

@@ -42,10 +42,10 @@ class Brake:
             self.cause = self.cause or f"{self._failures} decisions failed in a row. The last: {result.error}"
 
 
-async def spent(batch: Batch, runners: Mapping[str, Runner]) -> Spend:
+async def spent(batch: Batch, runners: Mapping[str, Runner], protocol: str) -> Spend:
     """What the batch's runs were charged by earlier commands."""
     total = Spend()
-    async for item in batch.items(without=[QUEUED], results=True):
+    async for item in batch.items(without=[QUEUED], results=True, protocol=protocol):
         usage = item.result and item.result["usage"]
         if usage and usage["cost_usd"] is not None and not usage["unsettled_calls"]:
             total += Spend(usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"])

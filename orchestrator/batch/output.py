@@ -1,5 +1,6 @@
 """A batch's rows, read from the store: the output file, and the closing count."""
 
+import json
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -48,10 +49,10 @@ def check_out(out: Path, source: Path | None) -> None:
 def _is_ours(out: Path) -> bool:
     try:
         if sheets.is_table(out):
-            next(tables.read_table(out, lambda cells: {"run_id", "decision_id"} <= set(cells), ""), None)
+            next(tables.read_table(out, lambda cells: {*_FIRST, *_LAST} <= set(cells), ""), None)
             return True
-        return '"run_id"' in next(streams.lines(out), "")
-    except InputError:
+        return {"format", "run_id", "decision_id", "protocol", "panel"} <= set(json.loads(next(streams.lines(out), "")))
+    except (InputError, ValueError, TypeError):
         return False
 
 
@@ -87,7 +88,7 @@ async def publish(rows: AsyncIterator[Line], out: Path | None, kind: str, *, wit
             if row["status"] == "failed" and (row["error"] in failures or len(failures) < 100):
                 failures[row["error"]] += 1
     summed = [
-        Disclosure(code=code, message="In {rows:,}, such as: {example}".format(**each))
+        Disclosure(code=code, message="{example} (Rows with this code: {rows:,}.)".format(**each))
         for code, each in disclosed.items()
     ]
     numbers = {name: int(number) for name, number in counts.items()}

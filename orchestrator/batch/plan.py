@@ -66,6 +66,7 @@ class Row:
 class Plan:
     file: IO[str]
     decisions: int = 0
+    digest: str = ""
     largest: Row | None = None
 
     def read(self, source: Iterable[Placed], order: Order, panels: Sequence[Panel], root: Path | None) -> None:
@@ -86,7 +87,7 @@ class Plan:
             for panel in panels:
                 panel.adapters.refuse_keys(line, where)
             self.file.write(line + "\n")
-            self.decisions += 1
+            self.decisions, self.digest = self.decisions + 1, sha256(self.digest, line)
             if len(line) > most:
                 most, self.largest = len(line), row
         self.check_fit(order, panels)
@@ -123,16 +124,26 @@ class Plan:
                     )
                     yield Planned(spec, row.packet["question"], panel.name, sample, scoring)
 
-    def estimate(self, order: Order, panels: Sequence[Panel], *, at_once: int, price: float = 1) -> Estimate:
-        totals: dict[str, Any] = dict.fromkeys(Estimate.model_fields.keys() - {"seats"}, 0)
+    def estimate(
+        self,
+        order: Order,
+        panels: Sequence[Panel],
+        ended: Mapping[tuple[str, str], int],
+        *,
+        at_once: int,
+        price: float = 1,
+    ) -> Estimate:
+        totals: dict[str, Any] = dict.fromkeys(Estimate.model_fields.keys() - {"seats", "left_out"}, 0)
         slowest = 0
         for index, row in enumerate(self.rows()):
             for panel in panels:
+                if not (left := order.samples - ended.get((row.id, panel.name), 0)):
+                    continue
                 one = self._preview(row, order, panel, index)
                 slowest = max(slowest, one.seconds)
                 for name, total in totals.items():
                     amount = getattr(one, name)
-                    totals[name] = None if None in (total, amount) else total + amount * order.samples
+                    totals[name] = None if None in (total, amount) else total + amount * left
         for name in ("cost_usd", "max_cost_usd"):
             totals[name] = totals[name] and round(totals[name] * price, 6)
         return Estimate(**totals | {"seconds": max(slowest, totals["seconds"] // at_once)}, seats=())

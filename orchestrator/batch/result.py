@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ..decisions import Packet
 from ..engine.estimates import Estimate
 from ..engine.results import Disclosure, Usage
 from ..protocols.panel.result import PanelResult
@@ -17,7 +18,7 @@ class Progress:
     done: int
     total: int
     cost_usd: float
-    """The known part, with that of earlier commands."""
+    """What counts against the cap, with earlier commands and the worst case of calls that were lost."""
     note: str = ""
 
 
@@ -59,6 +60,8 @@ class BatchResult(Value):
     seconds: float = 0
     disclosures: tuple[Disclosure, ...] = ()
     estimate: Estimate | None = None
+    first_packet: Packet | None = None
+    """In a dry run, to show how the rows are read."""
     previews: tuple[PanelResult, ...] = ()
     """The axes of the first few decisions, where consent is awaited."""
     escalation: Escalation | None = None

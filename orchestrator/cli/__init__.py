@@ -69,3 +69,8 @@ def main(arguments: list[str] | None = None) -> None:
 
         print(visible(str(error) if isinstance(error, InterruptedRunError) else f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"Error: {error.filename!r}: {error.strerror}. Check the path.", file=sys.stderr)
+        sys.exit(2)

@@ -16,7 +16,9 @@ def compare(
     where: Where,
     batches: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[BATCH]...", help="A batch's id, its input's name, `last`, or its .jsonl results."),
+        typer.Argument(
+            metavar="[BATCH]...", help="A batch's id, an input's name (all its batches), `last`, or its .jsonl results."
+        ),
     ] = None,
     votes: Annotated[
         Path | None,
@@ -55,6 +57,12 @@ def compare(
         measure(batches or (), votes=votes, decisions=decisions, learn=learn, seed=seed, **where.settings())
     )
     text = render_comparison(made, chosen, console=None if out else Console())
+    if learn:
+        print(f"The weights are in {learn}.", file=sys.stderr)
     if out:
-        write_files([Output(path=out, text=text)], force=force, inputs=[path for path in (votes, decisions) if path])
+        write_files(
+            [Output(path=out, text=text)],
+            force=force,
+            inputs=[Path(each) for each in (votes, decisions, *(batches or ())) if each],
+        )
     sys.stdout.write(f"{visible(made.summary)}\nThe report is in {out}.\n" if out else text)

@@ -113,7 +113,9 @@ def batch_progress(watching: Watching) -> Iterator[Callable[[Progress], None] | 
         left = (
             f"{rate * 60:,.0f} a minute, {timedelta(seconds=round((now.total - now.done) / rate))} left" if rate else ""
         )
-        words = ", ".join(filter(None, [f"{now.done:,} of {now.total:,}", money(now.cost_usd), left, now.note]))
+        words = ", ".join(
+            filter(None, [f"{now.done:,} of {now.total:,}", f"{money(now.cost_usd)} charged", left, now.note])
+        )
         if console.is_terminal:
             bar.update(task, completed=now.done, total=now.total, description=words)
         elif now.note != printed[0] or time.monotonic() - printed[1] > _SECONDS_A_LINE:

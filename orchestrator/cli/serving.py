@@ -27,10 +27,10 @@ def serve(
 ) -> None:
     """Serve the web app and the HTTP API. --max-cost caps each request."""
     require_extra("serve", "fastapi", "uvicorn")
-    from ..server import app, desk
+    from ..server import app, bounds
     from .session import until_signalled
 
-    roots = desk.resolved_roots(root or ())
+    roots = bounds.resolved_roots(root or ())
     until_signalled(
         lambda until: app.serve(
             host,
@@ -56,8 +56,8 @@ def mcp(
 ) -> None:
     """Serve the council, panel, refutation and ledger over MCP, on stdio. --max-cost caps each run."""
     require_extra("serve", "mcp")
-    from ..server import desk
+    from ..server import bounds
     from ..server.mcp import serve as serve_mcp
     from .session import wait_for
 
-    wait_for(serve_mcp(desk.resolved_roots(root or [Path()]), seating.options()))
+    wait_for(serve_mcp(bounds.resolved_roots(root or [Path()]), seating.options()))

@@ -1,5 +1,6 @@
 """Commands on stored runs."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -60,7 +61,7 @@ def verify(
     from . import session
 
     # An id always means the store, even beside an export that is named after it.
-    exported = Path(run).is_dir() and (Path(run).name != run or not run[:1].isdigit()) and run != "last"
+    exported = Path(run).is_dir() and not re.fullmatch(r"last|(\d{8}|[bk])-[0-9a-f]+", run)
     checked = session.wait_for(verify_run(Path(run) if exported else run, **where.settings()))
     session.show(checked, listings.verification(checked), "json" if json else "text")
     raise typer.Exit(0 if checked.ok else 1)

@@ -41,7 +41,7 @@ def _records(path: Path) -> Iterator[tuple[str, Any, Sequence[str]]]:
     elif suffix in tables.SUFFIXES:
         for where, cells in tables.read_table(path, _is_header, "a column named question"):
             try:
-                data, ignored = rows.as_data(cells)
+                data, ignored = rows.as_data(cells, path.parent)
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
             yield where, data, ignored

@@ -1,9 +1,11 @@
 """A spreadsheet's row as a decision's data."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
@@ -11,6 +13,7 @@ from ..formats.faults import SURROGATE
 from ..formats.validation import nearest
 from .decision import Activation, Decision
 from .fields import field_names, plain_key
+from .packet import LABELS
 
 _NUMBERED = re.compile(r"(option|evidence|source)s?(?:\d+|[a-z])?")
 _LISTS = {"option": "options", "evidence": "evidence", "source": "sources"}
@@ -33,7 +36,7 @@ def column(header: str) -> tuple[str, bool] | None:
     return None
 
 
-def as_data(cells: Iterable[tuple[str, str]]) -> tuple[dict[str, Any], list[str]]:
+def as_data(cells: Iterable[tuple[str, str]], folder: Path) -> tuple[dict[str, Any], list[str]]:
     """The decision's data, and the headers of the cells that are no part of it."""
     data: dict[str, Any] = {}
     ignored = []
@@ -50,7 +53,27 @@ def as_data(cells: Iterable[tuple[str, str]]) -> tuple[dict[str, Any], list[str]
             raise InputError(f"two columns give {field}. Keep one.")
         else:
             data[field] = cell if field in _TEXTS else _json(cell) if field == "activation" else _items(field, cell)
+    if len(options := data.get("options", ())) == 1:
+        raise InputError(f"options: {str(options[0])[:60]!r} is only one. Part them with | or line breaks.")
+    data["options"] = [_option(each) if isinstance(each, str) else each for each in options]
+    data["evidence"] = [
+        evidence_item(each, folder) if isinstance(each, str) else each for each in data.get("evidence", ())
+    ]
     return data, ignored
+
+
+def _option(text: str) -> dict[str, Any]:
+    plain = re.sub(r"(?i)\s*\(status[ -]quo\)", "", text)
+    return {"description": plain, "status_quo": plain != text}
+
+
+def evidence_item(text: str, folder: Path | None = None) -> dict[str, str]:
+    """Typed as `[LABEL:] TEXT`. Given a folder, the name of a file in it stands for that file."""
+    label, colon, rest = text.partition(":")
+    item = {"label": label.strip()} if colon and label.strip().lower() in LABELS else {}
+    text = rest.strip() if item else text
+    is_file = folder and re.fullmatch(r"[^\n\0]{1,200}\.\w+", text) and os.path.isfile(folder / text)  # noqa: PTH113
+    return item | {"file" if is_file else "text": text}
 
 
 def _in_order(header: str) -> tuple[int, str]:
@@ -76,7 +99,7 @@ def _items(field: str, cell: str) -> list[Any]:
         return data if isinstance(data, list) else [data]
     if field == "evidence":
         return [cell]
-    separators = "\n|;," if field in ("options", "tags", "sources") else "\n"
+    separators = ("\n", "|", ";", " / ", ",") if field in ("options", "tags", "sources") else ("\n",)
     separator = next((each for each in separators if each in cell.strip()), "\n")
     parts = re.split(r",(?!\d{3}\b)", cell) if separator == "," else cell.split(separator)
     items = [_BULLET.sub("", part).strip() for part in parts if part.strip()]

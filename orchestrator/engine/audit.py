@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import CouncilError
 from ..store import Journal, Key, StoredRun
-from ..store.runs import seal
+from ..store.records import seal
 from ..values import Value, digest, sha256
 from .events import Events
 from .freezing import chain

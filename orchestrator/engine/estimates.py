@@ -55,6 +55,8 @@ class Estimate(Value):
     max_cost_usd: float | None
     seconds: int
     seats: tuple[PlannedCall, ...]
+    left_out: tuple[str, ...] = ()
+    """Calls that cannot be foreseen, and are in no figure."""
 
     def fits(self, config: Config) -> bool:
         """Whether each call's worst case fits the caps, once the calls before it have cost what is likely."""

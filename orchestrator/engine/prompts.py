@@ -45,6 +45,7 @@ def _environment(sources: frozenset[tuple[str, str]]) -> ImmutableSandboxedEnvir
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        keep_trailing_newline=True,
         auto_reload=False,
     )
     environment.filters.update(quoted=_quoted, literal=_literal)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from ..decisions import Option, Packet
+from ..decisions.packet import CONTEXT
 from ..engine.results import Result
 from . import common
-from .document import Block, Bullets, Heading, Line, Paragraph, brief, section
+from .document import Block, Heading, Line, Paragraph, brief, parts, section
 from .markdown import to_markdown
 
 
@@ -48,24 +49,24 @@ def _blocks(record: Record, result: Result, packet: Packet | None) -> Iterator[B
         chosen = titles.get(record.option) or common.option_text(record.option, ())
         yield Paragraph(f'Chosen option: "{chosen}", for this reason:')
     yield Paragraph(record.because)
-    yield Bullets(record.confidence)
-    yield from section("Claims that hold", record.good, level=3)
-    yield from section("Consequences", [_prefixed("Bad, because:", line) for line in record.bad], level=3)
+    yield Paragraph(" ".join(text for line in record.confidence for text, _ in parts(line)))
+    yield from section("Claims that hold", dict.fromkeys(record.good), level=3)
+    yield from section("Objections that stand", dict.fromkeys(record.bad), level=3)
     yield from section("Confirmation", [f"Revisit: {changer}" for changer in record.revisit], level=3)
 
     argued = [option for option in titles if record.pros.get(option) or record.cons.get(option)]
     if argued:
         yield Heading("Pros and Cons of the Options")
-    for option in argued:
+    for option in titles if argued else ():
         pros = [f"Good, because: {text}" for text in record.pros.get(option, ())]
         cons = [f"Bad, because: {text}" for text in record.cons.get(option, ())]
-        yield from section(titles[option], [*pros, *cons], level=3)
+        yield from section(titles[option], dict.fromkeys([*pros, *cons] or ["No seat argued for it."]), level=3)
 
     models = ", ".join(sorted({seat.model for seat in result.seats}))
     yield Heading("More Information")
     yield Paragraph(f"Drafted by {result.protocol} run {result.run_id}, on {models}. It is a judgement, not a proof.")
+    cited = [item for item in packet.citable.values() if item.id not in (*titles, CONTEXT)] if packet else []
+    yield from section(
+        "Evidence", (f"{item.id} ({item.label}): {item.file or brief(item.text, 200)}" for item in cited), level=3
+    )
     yield from common.disclosures(result.disclosures, level=3)
-
-
-def _prefixed(prefix: str, line: Line) -> Line:
-    return (f"{prefix} ", *(line if isinstance(line, tuple) else (line,)))

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ..batch.result import BatchResult, Escalation
 from ..store.batches import BatchInfo
-from . import common
-from .document import Block, Bullets, Grid, Heading, Paragraph, Span, counted, section
+from . import common, listings
+from .document import Block, Bullets, Heading, Paragraph, Span, counted, section
 
 
 def report(result: BatchResult) -> Iterator[Block]:
@@ -16,10 +16,16 @@ def report(result: BatchResult) -> Iterator[Block]:
         yield Heading(f"Batch {result.batch_id}: {result.status.replace('_', ' ')}", 1)
     if result.error:
         yield Paragraph((Span("Stopped early:", "bad"), f" {result.error}"))
+    if result.first_packet:
+        yield Heading("The first decision, as it was read")
+        yield from listings.contents(result.first_packet)
+        yield from common.disclosures(result.disclosures)
     for preview in result.previews:
         yield from section(preview.question, ((Span(f"{axis.name}:"), f" {axis.definition}") for axis in preview.axes))
     if result.estimate:
-        yield Heading(f"Estimate for all {size}")
+        yield Heading(
+            f"Estimate, without the {result.reused:,} that have ended" if result.reused else f"Estimate for all {size}"
+        )
         yield Paragraph(
             common.estimated(result.estimate) + " Each panel is taken at six axes." * (result.protocol == "panel")
         )
@@ -27,7 +33,9 @@ def report(result: BatchResult) -> Iterator[Block]:
         return
     counts = {name: getattr(result, name) for name in ("complete", "degraded", "declined", "failed", "pending")}
     lines = [f"{size}: {', '.join(f'{number:,} {name}' for name, number in counts.items() if number)}."]
-    lines += [f"{counted(result.reused, 'run')} had ended before, and cost nothing now."] * bool(result.reused)
+    lines += [f"{counted(result.reused, 'stored run')} behind them had ended before, and cost nothing now."] * bool(
+        result.reused
+    )
     lines += [f"{result.correct:,} of {result.scored:,} gave the expected answer."] * bool(result.scored)
     lines += [f"In all: {common.totals(result.usage)}", *_saved(result.escalation)]
     yield Bullets(lines + [f"The rows are in {result.out}."] * bool(result.out))
@@ -47,19 +55,15 @@ def _saved(escalation: Escalation | None) -> Iterator[str]:
 
 
 def listing(batches: Sequence[BatchInfo]) -> Iterator[Block]:
-    rows = [
-        (
-            batch.batch_id,
-            f"{batch.created_at.astimezone():%Y-%m-%d %H:%M}",
-            f"{batch.title} ({batch.protocol})",
-            Span(batch.status, "good" if batch.status in ("finished", "running") else "warn"),
-            ", ".join(f"{number:,} {status}" for status, number in sorted(batch.runs.items())),
-            common.money(batch.known_cost_usd),
+    if not batches:
+        yield Paragraph("There are no batches in this store.")
+    for batch in batches:
+        runs = ", ".join(f"{number:,} {status}" for status, number in sorted(batch.runs.items()))
+        yield Paragraph(
+            (
+                Span(batch.batch_id),
+                Span(f"  {batch.created_at.astimezone():%Y-%m-%d %H:%M}  {batch.protocol}  ", "faint"),
+                Span(batch.status, "good" if batch.status in ("finished", "running") else "warn"),
+                f"  {common.money(batch.known_cost_usd)} known\n  {batch.title}: {runs}",
+            )
         )
-        for batch in batches
-    ]
-    yield (
-        Grid(("Batch", "Begun", "Input", "Status", "Runs", "Known cost"), rows)
-        if rows
-        else Paragraph("There are no batches in this store.")
-    )

@@ -88,4 +88,6 @@ def estimated(estimate: Estimate) -> str:
     price = "Cost: unknown, since a model has no known price."
     if estimate.cost_usd is not None:
         price = f"Cost: about {money(estimate.cost_usd)}, and at most {money(estimate.max_cost_usd)} with no retry."
+    if estimate.left_out:
+        price += f" Not counted: {', '.join(estimate.left_out)}. Only --max-cost bounds those."
     return f"{counted(estimate.calls, 'call')}, {tokens}, in roughly {time}. {price}"

@@ -41,7 +41,11 @@ def record(result: CouncilResult) -> Record:
         option=result.option,
         because=result.recommendation or "",
         confidence=[f"Confidence: {result.confidence}.", *result.confidence_reasons],
-        good=[claim.claim for claim in result.claims if claim.holds and claim.verified],
+        good=[
+            f'{claim.claim} ({claim.evidence_id}: "{claim.quote}")'
+            for claim in result.claims
+            if claim.holds and claim.verified
+        ],
         bad=dissent(result),
         revisit=result.decision_changers,
         pros={option: [each.recommendation for each in opinions] for option, opinions in held.items()},

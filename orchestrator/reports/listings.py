@@ -15,20 +15,7 @@ def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclos
     yield Heading("Dry run: no model was called", 1)
     if packet:
         yield Heading("Packet")
-        yield Paragraph(packet.question)
-        options = {option.id for option in packet.options}
-        items = [
-            (
-                item.id,
-                "option" if item.id in options else item.label,
-                f"{len(item.text):,}",
-                item.file or brief(item.text, 60),
-            )
-            for item in packet.citable.values()
-        ]
-        if items:
-            yield Grid(("Id", "Kind", "Characters", "Content"), items)
-        yield Paragraph(Span(f"Digest {packet.digest}", "faint"))
+        yield from contents(packet)
     yield from common.disclosures(notices)
     yield Heading("Seats")
     rows = [
@@ -42,6 +29,23 @@ def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclos
     yield Paragraph(common.estimated(estimate))
     if not fits:
         yield Paragraph(Span("The cap does not fit this run, which is likely to stop part-way, resumably.", "warn"))
+
+
+def contents(packet: Packet) -> Iterator[Block]:
+    yield Paragraph(packet.question)
+    options = {option.id for option in packet.options}
+    items = [
+        (
+            item.id,
+            "option" if item.id in options else item.label,
+            f"{len(item.text):,}",
+            item.file or brief(item.text, 60),
+        )
+        for item in packet.citable.values()
+    ]
+    if items:
+        yield Grid(("Id", "Kind", "Characters", "Content"), items)
+    yield Paragraph(Span(f"Digest {packet.digest}", "faint"))
 
 
 def runs(listed: Sequence[RunInfo]) -> Iterator[Block]:

@@ -36,7 +36,7 @@ def report(result: RefutationResult, *, whole: bool = False) -> Iterator[Block]:
                 yield from _in_full(finding, hops=len(result.hops))
             yield from _listed(found[in_full:], len(found) if whole else MOST_LISTED)
     if result.revision:
-        yield Heading("Fixes")
+        yield Heading("The fixes, which each later hop attacked")
         yield Bullets(
             [f"Hop {h.hop}: {counted(len(h.findings), 'finding')}, {len(h.survived)} survived." for h in result.hops]
         )
@@ -78,8 +78,8 @@ def _in_full(finding: Tested, *, hops: int) -> Iterator[Block]:
     yield Heading(f"{finding.id}: {finding.severity}, {brief(places)}", 3)
     facts = [f"Upheld by {finding.upheld}, refuted by {finding.refuted}."]
     facts.append(f"Reported as {finding.reported_severity}{f' by {finding.author}' if finding.author else ''}.")
-    facts += [f"Hop {finding.hop}."] * (hops > 1) + ["Fixed since."] * finding.corrected
-    yield Paragraph((finding.claim, " ", Span(" ".join(facts), "faint")))
+    facts += [f"Hop {finding.hop}."] * (hops > 1) + ["The patch fixes it."] * finding.corrected
+    yield Paragraph((finding.claim, "\n", Span(" ".join(facts), "faint")))
     votes = [*finding.votes, *filter(None, [finding.self_probe])]
     if lines := [*(Span(problem, "warn") for problem in finding.problems), *map(_vote, votes)]:
         yield Bullets(lines)

@@ -15,22 +15,19 @@ from ..api.council import estimate_council, run_council
 from ..api.panel import estimate_panel, run_panel
 from ..api.refutation import estimate_refutation, refute
 from ..api.resuming import resume_run
-from ..api.running import DryRun, Options, configure
+from ..api.running import DryRun, Options
 from ..api.session import Session, session_for
-from ..api.stored import stored_result
-from ..decisions import Decision, Packet
 from ..engine.events import LOGGER, Event
-from ..engine.pools import keyed_pool
+from ..engine.results import CONSENT
 from ..engine.runner import ENDED, new_run_id, stored_setup
 from ..errors import ConflictError, CouncilError, InputError, RunBusyError
-from ..formats.validation import validate
-from ..protocols.refutation.evidence import DEFAULT_FOLDER, task_folder
 from ..reports import activity
 from ..reports.activity import SeatState
 from ..store import StoredRun, served
 from ..store.owners import LEASE_SECONDS
 from ..values import Value, sha256
-from .requests import RefutationRequest, Request, confined, following, rooted
+from .bounds import Bounds
+from .requests import Request
 
 Front = Literal["http", "mcp"]
 
@@ -72,14 +69,13 @@ class Desk:
         self.options: Any = options | Options(session=session)
         self._front = front
         self._group = group
-        self._roots = roots
-        self._config = configure(options)
+        self._bounds = Bounds(roots, self.options)
         self._tasks: dict[str, _Task] = {}
         self._errors: dict[str, str] = {}
         self._changes: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
 
     async def estimate(self, request: Request) -> DryRun:
-        given = await self._arguments(request)
+        given = await self._bounds.arguments(request)
         given.pop("consent_confirmed", None)
         return await _VERBS[request.protocol][1](**given)
 
@@ -87,7 +83,7 @@ class Desk:
         """It returns once the run is stored. The same `key` again gives that run, and pays for nothing."""
         run_id = f"k-{sha256(key)[:20]}" if key else new_run_id()
         asked, database = sha256(request.model_dump_json()), self.store.database
-        given = await self._arguments(request)
+        given = await self._bounds.arguments(request)
         if task := self._tasks.get(run_id):
             await task.begun.wait()
         earlier = await database.read(partial(served.find, run_id=run_id))
@@ -115,10 +111,15 @@ class Desk:
     async def resume(self, name: str, *, consent_confirmed: bool = False, max_cost: float | None = None) -> RunStatus:
         stored = await self._own(name)
         run_id = stored.spec.run_id
+        has_consent = stored.spec.brief.get(CONSENT) or any(
+            entry.key[:2] == ("note", CONSENT) for entry in stored.entries
+        )
+        if consent_confirmed and stored.info.status == "running" and not has_consent:
+            raise ConflictError(f"Run {run_id} does not await consent yet. Wait until it shows its axes.")
         if stored.info.status != "running" and (task := self._tasks.get(run_id)):
             await task.ended.wait()
         if stored.info.status not in ENDED and run_id not in self._tasks:
-            cap = self._cap(
+            cap = self._bounds.cap(
                 stored_setup(stored.setup, stored.entries).config.max_cost if max_cost is None else max_cost
             )
             shared = {name: self.options.get(name) for name in ("session", "providers")}
@@ -226,41 +227,6 @@ class Desk:
         if not await self.store.database.read(partial(served.find, run_id=stored.spec.run_id)):
             raise ConflictError(f"No server began run {stored.spec.run_id}. Go on with it by `council resume`.")
         return stored
-
-    def _cap(self, asked: float | None) -> float | None:
-        return min((cap for cap in (asked, self._config.max_cost) if cap is not None), default=None)
-
-    async def _arguments(self, request: Request) -> dict[str, Any]:
-        offered = [*(self._config.pool or keyed_pool(self._config)), *filter(None, [self._config.chair])]
-        if strays := [model for model in request.models if model not in offered]:
-            raise InputError(
-                f"This server does not offer {strays[0][:100]!r}. Its models: {', '.join(offered) or 'none'}."
-            )
-        given = request.model_dump(exclude={"protocol", "models", "decision", "follow_up_of"}, exclude_none=True)
-        given |= {"max_cost": self._cap(request.max_cost), "models": request.models or self.options.get("models")}
-        if isinstance(request, RefutationRequest):
-            repo = confined(request.repo, self._roots)[1]
-            confined(str(task_folder(repo / DEFAULT_FOLDER, request.task)), self._roots)
-            given |= {"repo": repo, "evidence_dir": repo / DEFAULT_FOLDER}
-            if isinstance(request.findings, str):
-                given["findings"] = confined(request.findings, self._roots)[1]
-            return {**self.options, **given}
-        decision = request.decision
-        if request.follow_up_of:
-            earlier = await self.store.load(request.follow_up_of)
-            if "packet" not in earlier.spec.brief or earlier.info.status not in ("complete", "degraded"):
-                raise InputError(
-                    f"Run {earlier.spec.run_id} holds no answer to a decision, so it cannot be followed up."
-                )
-            data = following(decision, Packet.model_validate(earlier.spec.brief["packet"]), stored_result(earlier))
-            decision = validate(Decision, data, "the follow-up")
-        return {**self.options, **given, "decision": rooted(decision, self._roots)}
-
-
-def resolved_roots(roots: Sequence[Path | str]) -> list[Path]:
-    if missing := [root for root in roots if not Path(root).is_dir()]:
-        raise InputError(f"--root {missing[0]}: no such folder.")
-    return [Path(root).resolve() for root in roots]
 
 
 @asynccontextmanager

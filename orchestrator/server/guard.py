@@ -59,7 +59,7 @@ class Guard:
             nonlocal received
             message = await receive()
             if (received := received + len(message.get("body", b""))) > MAX_BODY_BYTES:
-                raise HTTPException(413, "The request is over the limit of 10 MB for a decision.")
+                raise HTTPException(413, "The request is over the limit of 32 MB. A decision may be 10 MB.")
             return message
 
         async def with_headers(message: Message) -> None:

@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field, StrictBool
 
 from ..api import ledger
-from ..api.ledger import LedgerBrief, Recorded
+from ..api.ledger import LedgerBrief, RecordedTurn
 from ..api.running import Options
 from ..api.stored import stored_result
 from ..decisions import Decision
@@ -137,7 +137,7 @@ class Tools:
 
     async def ledger_record(
         self, implementation: str, dispatch: dict[str, Any], bound: int = 2, max_rounds: int = 8
-    ) -> Recorded:
+    ) -> RecordedTurn:
         """Record one turn of your own writer and critic loop, and learn whose turn is next. Calls no model.
 
         A critic's is {node, role: "critic", verdict: "pass" or "fail", corrected: [ids], objections: [{objection,

@@ -13,7 +13,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from ..api.comparison import compare
 from ..api.ledger import ledger_show
 from ..api.stored import stored_result
-from ..decisions import LABELS, parse_decision
+from ..decisions import parse_decision
+from ..decisions.rows import evidence_item
 from ..errors import InputError, NotFoundError
 from ..formats.validation import validate
 from ..protocols.panel.result import Domain
@@ -45,11 +46,7 @@ def show(template: str, title: str, status_code: int = 200, **variables: Any) ->
 
 
 def _request(form: dict[str, str]) -> Request:
-    def item(text: str) -> dict[str, str]:
-        label, _, rest = text.partition(":")
-        return {"label": label, "text": rest.strip()} if label.lower() in LABELS else {"text": text}
-
-    evidence = [item(text.strip()) for text in re.split(r"\n\s*\n", form.get("evidence", "")) if text.strip()]
+    evidence = [evidence_item(text.strip()) for text in re.split(r"\n\s*\n", form.get("evidence", "")) if text.strip()]
     options = [line for line in form.get("options", "").split("\n") if line.strip()]
     typed = {"question": form.get("question"), "context": form.get("context"), "options": options, "evidence": evidence}
     if "file" in form and any(typed.values()):

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..values import canon
 from .journal import Entry, Key
-from .runs import RunInfo, RunSpec, StoredRun
+from .records import RunInfo, RunSpec, StoredRun
 
 
 def to_files(stored: StoredRun) -> dict[str, str]:

@@ -2,9 +2,11 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import Connection, delete, exists, func, insert, select, text, update
@@ -12,7 +14,8 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, text, u
 from ..errors import NotFoundError, RunBusyError
 from ..values import Value, canon
 from . import owners
-from .runs import KEEP_SETUP, QUEUED, RunSpec, Store, one_line, queued_row
+from .records import RunSpec
+from .runs import KEEP_SETUP, QUEUED, Store, one_line, queued_row
 from .tables import batch_items, batches, runs
 
 CHUNK = 200
@@ -139,8 +142,19 @@ class Batch:
                 result = json.loads(row.result) if results and row.result else None
                 yield Item(**plain, scoring=json.loads(row.scoring), result=result)
 
+    async def begun(self, planned: Iterator[Planned]) -> AsyncIterator[tuple[Planned, str]]:
+        """Those of these runs that have begun, whichever batch began them, with their status."""
+        while chunk := {each.spec.run_id: each for each in islice(planned, CHUNK)}:
+            query = select(runs.c.id, runs.c.status).where(runs.c.id.in_(chunk), runs.c.status != QUEUED)
+            for run_id, status in await self.store.database.read(partial(_rows, query)):
+                yield chunk[run_id], status
+
     async def info(self) -> BatchInfo:
         return (await _described(self.store, self._row))[0]
+
+
+def _rows(query: Any, connection: Connection) -> Sequence[Any]:
+    return connection.execute(query).all()
 
 
 async def recent(store: Store) -> list[BatchInfo]:

@@ -3,12 +3,16 @@
 import secrets
 import socket
 import threading
+import uuid
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import psutil
 from sqlalchemy import Connection, text
 
 from ..errors import StoreError
+from ..values import sha256
 from .database import Database
 from .postgres import NOW
 
@@ -28,7 +32,7 @@ _BEAT = text(
 
 def this_process() -> str:
     process = psutil.Process()
-    return f"{secrets.token_hex(4)} {socket.gethostname()} {process.pid} {_started(process)}"
+    return f"{secrets.token_hex(4)}.{_machine()} {socket.gethostname()} {process.pid} {_started(process)}"
 
 
 def describe(owner: str) -> str:
@@ -41,10 +45,10 @@ def is_alive(connection: Connection, owner: str | None) -> bool:
         return False
     host, pid, started = owner.split(" ")[-3:]
     is_here = host == socket.gethostname()
-    if is_here and not _is_running(int(pid), int(started)):
+    if connection.dialect.name == "sqlite":  # the file is used from one machine: another name is an earlier container
+        return is_here and _is_running(int(pid), int(started))
+    if is_here and f".{_machine()} " in owner and not _is_running(int(pid), int(started)):
         return False
-    if connection.dialect.name == "sqlite":
-        return is_here  # the file is used from one machine, so another host name is an earlier container
     return connection.scalar(text(f"{ALIVE} AND id = :id"), {"id": owner}) is not None
 
 
@@ -83,6 +87,17 @@ class Heartbeat:
 
 def forget_commits(connection: Connection) -> None:
     connection.execute(text(f"DELETE FROM commits WHERE at < {NOW} - 3600"))
+
+
+@cache
+def _machine() -> str:
+    """Tells apart machines and containers that share a host name, whose process ids mean nothing to each other."""
+    try:
+        return sha256(Path("/proc/sys/kernel/random/boot_id").read_text(), str(Path("/proc/self/ns/pid").readlink()))[
+            :12
+        ]
+    except OSError:
+        return str(uuid.getnode())
 
 
 def _is_running(pid: int, started: int) -> bool:

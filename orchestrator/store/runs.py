@@ -2,20 +2,20 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
 import anyio
 from sqlalchemy import Connection, bindparam, delete, exists, insert, or_, select, text, update
 
-from ..errors import ConflictError, InputError, NotFoundError, RunBusyError, StoreError
-from ..values import Value, canon, digest, sha256
+from ..errors import ConflictError, CouncilError, InputError, NotFoundError, ReplayError, RunBusyError, StoreError
+from ..values import canon
 from . import ledger, owners
 from .database import Database
 from .journal import Entry, Journal, Key
+from .records import RunInfo, RunSpec, StoredRun, seal
 from .tables import batch_items, journal, rotations, runs, served, setups
 from .writer import Lease, Writer
 
@@ -37,54 +37,6 @@ _LOCK_RUN = (
 )
 _INFO = [runs.c[name] for name in ("id", "protocol", "decision_id", "title", "created_at")]
 _INFO += [runs.c[name] for name in ("status", "answer", "cost_usd", "owner")]
-
-
-class RunSpec(Value):
-    """All that a run starts from. With the journal's replies, it decides the result."""
-
-    run_id: str
-    protocol: str
-    rules: int
-    decision_id: str | None
-    brief: dict[str, Any]
-    seed: str
-    rotation: int
-    setup: str
-    """The digest of the config and the prompts."""
-    notices: tuple[dict[str, Any], ...] = ()
-    """Disclosures that were due before the run began."""
-
-    @property
-    def digest(self) -> str:
-        # Defaults are left out, so that a field added later changes no stored hash.
-        return digest(self.model_dump(exclude_defaults=True))
-
-
-class RunInfo(Value):
-    run_id: str
-    protocol: str
-    decision_id: str | None
-    title: str
-    created_at: datetime
-    status: str
-    """A result's status, `running` or `interrupted`."""
-    answer: str | None
-    cost_usd: float | None
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    info: RunInfo
-    spec: RunSpec
-    setup: Mapping[str, Any]
-    entries: tuple[Entry, ...]
-    result: Mapping[str, Any] | None
-    seal: str | None
-
-
-def seal(spec: RunSpec, entries: Iterable[Entry], result: Mapping[str, Any]) -> str:
-    """One hash over all of a run that has ended."""
-    return sha256(spec.digest, *sorted(entry.digest for entry in entries), canon(result))
 
 
 class Store:
@@ -150,22 +102,25 @@ class Store:
 
         owner = self.owner
 
-        def change(connection: Connection) -> tuple[RunSpec, Journal] | InputError | None:
+        def change(connection: Connection) -> tuple[RunSpec, Journal] | CouncilError | None:
+            # Raised here, an error would undo the other writes of its group.
             try:
                 row = self._idle(connection, run_id)
+                if row.status in unless:
+                    return None
+                spec, entries = _spec(row.spec, run_id), _entries(connection, run_id) if row.epoch else ()
             except InputError as error:
-                return error  # raised here, it would undo the other writes of its group
-            if row.status in unless:
-                return None
+                return error
+            except StoreError as error:
+                return ReplayError(f"In the store, {error}. To have it run anew: council delete {run_id}")
             lease = Lease(run_id, row.epoch + 1)
             cleared = dict.fromkeys(["result", "seal", "answer"])
             taken = {"status": "running", "owner": owner, "epoch": lease.epoch}
             connection.execute(_UPDATE_RUN, {"run_id": run_id, **cleared, **taken})
-            entries = _entries(connection, run_id) if row.epoch else ()
-            return _spec(row.spec, run_id), Journal(entries, lease=lease, writer=self.writer)
+            return spec, Journal(entries, lease=lease, writer=self.writer)
 
-        claimed: tuple[RunSpec, Journal] | InputError | None = await self.writer.commit(None, change=change)
-        if isinstance(claimed, InputError):
+        claimed: tuple[RunSpec, Journal] | CouncilError | None = await self.writer.commit(None, change=change)
+        if isinstance(claimed, CouncilError):
             raise claimed
         return claimed
 

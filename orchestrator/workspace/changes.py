@@ -1,17 +1,23 @@
 """Which lines changed, and where other lines went."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field
 from unidiff import PatchSet, UnidiffParseError
 
 from ..errors import InputError
 from ..values import Value
 from . import git
+from .snapshot import is_plain
 from .tree import Tree, as_text, split
+
+LAST_LINE = 10_000_000
+MOST_PAIRS = 300_000
 
 Lines = tuple[int, int]
 """The first and the last, counted from 1."""
@@ -21,9 +27,9 @@ class Change(Value):
     """`removed` lines from `line` on gave way to `added` lines. Numbers are those before any change of its set."""
 
     file: str
-    line: PositiveInt
-    removed: NonNegativeInt
-    added: NonNegativeInt
+    line: Annotated[int, Field(ge=1, le=LAST_LINE)]
+    removed: Annotated[int, Field(ge=0, le=LAST_LINE)]
+    added: Annotated[int, Field(ge=0, le=LAST_LINE)]
 
     def touches(self, lines: Lines) -> bool:
         """Lines put in just above or below count, as a guard for those lines would be."""
@@ -38,9 +44,21 @@ def overlap(one: Lines, other: Lines) -> bool:
 
 def between(file: str, before: bytes | None, after: bytes | None) -> Iterator[Change]:
     old, new = (split(as_text(data or b"")) for data in (before, after))
-    for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    same = _alike(old, new)
+    end = _alike(old[same:][::-1], new[same:][::-1])
+    old, new = old[same : len(old) - end], new[same : len(new) - end]
+    # Matching grows with the pairs of equal lines, but for the commonest. Past a bound, all between counts as changed.
+    counts = Counter(new)
+    is_slow = sum(counts[line] for line in old if counts[line] <= len(new) // 100 + 1) > MOST_PAIRS
+    steps = [("replace", 0, len(old), 0, len(new))] if is_slow else SequenceMatcher(None, old, new).get_opcodes()
+    for tag, start, end, new_start, new_end in steps:
         if tag != "equal":
-            yield Change(file=file, line=start + 1, removed=end - start, added=new_end - new_start)
+            yield Change(file=file, line=same + start + 1, removed=end - start, added=new_end - new_start)
+
+
+def _alike(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many lines both begin with."""
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
 
 
 def of_edits(before: Tree, after: Tree) -> list[Change]:
@@ -83,20 +101,21 @@ def since(tree: Tree, ref: str) -> dict[str, list[Lines]]:
     marked = new_lines(
         change for name in held if name in tree.files for change in between(name, held[name], tree.data(name))
     )
-    return marked | {name: [] for name in held if name not in tree.files and name.isprintable()}
+    unread = (name for name in held if name not in tree.files and tree.snapshot.covers(name))
+    return marked | {name if is_plain(name) else ascii(name): [] for name in unread}
 
 
 def in_diff(diff: str) -> list[Change]:
     """The changes in a unified diff, such as `git diff` prints."""
     try:
         files = PatchSet(diff)
-    except UnidiffParseError as error:
+    except (UnidiffParseError, ValueError) as error:
         raise InputError(f"The diff cannot be read: {str(error).strip()}.") from None
     if diff.strip() and not files:
         raise InputError("The diff names no file. Give the output of `git diff`.")
     changes = []
     for file in files:
-        for hunk in file:
+        for hunk in (hunk for hunk in file if hunk.source_start < LAST_LINE):
             line = hunk.source_start + (hunk.source_length == 0)
             for is_context, run in groupby(
                 (each for each in hunk if each.line_type in " +-"), lambda each: each.is_context

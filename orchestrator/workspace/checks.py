@@ -49,6 +49,10 @@ async def failure_of(command: str, tree: Tree, seconds: float) -> str | None:
     return f"The check {ending}.\n{'[...]' * (len(said) > KEPT_BYTES)}{said[-KEPT_BYTES:]}".strip()
 
 
+def lacks_a_program(failure: str) -> bool:
+    return "exited with 127." in failure and bool(re.search(r": [\w.-]+: (command )?not found", failure))
+
+
 def _copy(tree: Tree, folder: Path) -> None:
     for name in {*tree.manifest, *tree.written}:
         entry, path = tree.manifest.get(name, {}), folder / name

@@ -30,7 +30,15 @@ def _piece(file: str, **fields: Any) -> Piece:
 
 
 def relative(tree: Tree, path: str) -> str:
-    """A tool's path as the tree names it. An absolute one may be of another checkout."""
+    """A tool's path as the tree names it, with links followed. An absolute one may be of another checkout."""
+    name = _under_root(tree, path)
+    try:
+        return tree.locate(name) or name
+    except RefusedError:
+        return name
+
+
+def _under_root(tree: Tree, path: str) -> str:
     plain = path.replace("\\", "/").removeprefix("./")
     if not re.match(r"/|[A-Za-z]:/", plain):
         return plain if plain in tree.manifest else plain.removeprefix(tree.snapshot.prefix)

@@ -68,6 +68,10 @@ class Snapshot(Value):
             raise CouncilError(f"The run's snapshot is gone, and {self.root} has changed. Restore it, or start anew.")
         return ZipFile(self.archive)
 
+    def covers(self, name: str) -> bool:
+        """False for our own files, where they lie inside the root."""
+        return not any(f"{name}/".startswith(f"{other}/") for other in self.excluded)
+
     def discard(self) -> None:
         if re.fullmatch(r"[0-9a-f]{32}\.snapshot", Path(self.archive).name):
             Path(self.archive).unlink(missing_ok=True)
@@ -81,7 +85,7 @@ class Snapshot(Value):
             target.touch(mode=0o600, exist_ok=False)
             with ZipFile(target, "w") as archive:
                 manifest: Manifest = {}
-                for name in sorted(filter(self._is_wanted, names)):
+                for name in sorted(filter(is_plain, filter(self.covers, names))):
                     if entry := self._add(root, name, archive):
                         manifest[name] = entry
                 archive.writestr(MANIFEST, canon(manifest))
@@ -91,9 +95,6 @@ class Snapshot(Value):
                 raise InputError(f"{root} cannot be copied into {target.parent} ({error.strerror}).") from None
             raise
         return digest(manifest)
-
-    def _is_wanted(self, name: str) -> bool:
-        return name.isprintable() and not any(f"{name}/".startswith(f"{other}/") for other in self.excluded)
 
     def _add(self, root: Path, name: str, archive: ZipFile) -> dict[str, Any] | None:
         path = root / name
@@ -123,6 +124,11 @@ class Snapshot(Value):
             if entry["blob"] not in archive.NameToInfo:
                 archive.writestr(entry["blob"], data)
         return entry
+
+
+def is_plain(name: str) -> bool:
+    """Without control characters, or bytes that are not text."""
+    return not re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
 
 
 def manifest_of(archive: ZipFile) -> Manifest:

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 from ..formats.text import encoding_of
 from ..values import Value, sha256
 from .secrets import is_secret, mask
-from .snapshot import MAX_FILE_BYTES, Manifest, Snapshot, manifest_of
+from .snapshot import MAX_FILE_BYTES, Manifest, Snapshot, is_plain, manifest_of
 
 
 class RefusedError(Exception):
@@ -110,8 +110,8 @@ class Tree:
 
     def locate(self, path: str) -> str:
         """A path in its plain form, with links resolved. The root is the empty name."""
-        plain = posixpath.normpath(path.strip().replace("\\", "/") or ".")
-        if not plain.isprintable() or len(plain) > 1000 or re.match(r"/|~(/|$)|[A-Za-z]:/|\.\.(/|$)", plain):
+        plain = posixpath.normpath(path.strip(" \n").replace("\\", "/") or ".")
+        if not is_plain(plain) or len(plain) > 1000 or re.match(r"/|~(/|$)|[A-Za-z]:/|\.\.(/|$)", plain):
             raise RefusedError("it is not a path inside the root")
         name = ""
         for part in plain.split("/") if plain != "." else ():

@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+import re
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ import pytest
 
 from orchestrator import InputError, ScriptedProvider, run_batch, verify_run
 from tests.lab import POOL, SHARED, decisions, priced, rows_of
-from tests.loopback import Error, out_of_credit
+from tests.loopback import Error, Say, out_of_credit
 from tests.replies import DECISION, by_role, good, options_in
 
 
@@ -63,7 +64,8 @@ def test_the_input_is_checked_whole_before_the_first_call(lab, batch, last, word
 
 def test_a_file_of_the_users_own_is_not_overwritten(batch, tmp_path):
     (tmp_path / "mine.csv").write_text("a,b\n")
-    assert [batch(decisions(1), out=name).code for name in ("mine.csv", "in.jsonl", "out.txt")] == [2, 2, 2]
+    (tmp_path / "mine.jsonl").write_text('{"run_id": "of another tool"}\n')
+    assert {batch(decisions(1), out=name).code for name in ("mine.csv", "mine.jsonl", "in.jsonl", "out.txt")} == {2}
     assert (tmp_path / "mine.csv").read_text() == "a,b\n"
 
 
@@ -145,6 +147,7 @@ def test_some_failures_exit_1_and_are_tried_again(lab, batch, council):
     assert council("batches", "--json").json[0]["runs"] == {"complete": 3}
 
 
+@pytest.mark.slow
 async def test_five_kills_and_failing_calls_leave_one_result_each(lab, tmp_path):
     pick = random.Random(7)
     lab.script = lambda call: Error(pick.choice([429, 500, 503]), "flaky") if pick.random() < 0.1 else None
@@ -168,6 +171,7 @@ async def test_five_kills_and_failing_calls_leave_one_result_each(lab, tmp_path)
     assert [(await verify_run(row["run_id"])).problems for row in rows] == [()] * 60
 
 
+@pytest.mark.slow
 def test_a_cancel_lets_what_has_begun_finish(lab, council, tmp_path):
     lab.script = lambda call: time.sleep(0.05)
     command = [
@@ -193,7 +197,7 @@ async def test_from_python_with_a_list():
     given = {"models": ["fake/a"], "providers": {"fake": ScriptedProvider(good)}}
     result = await run_batch(decisions(2), **given)
     assert (result.complete, "scripted" in [each.code for each in result.disclosures]) == (2, True)
-    assert (await run_batch(decisions(2), dry_run=True, samples=2, **given)).estimate.calls == 24
+    assert (await run_batch(decisions(2), dry_run=True, samples=2, **given)).estimate.calls == 12
     with pytest.raises(InputError, match="--refute belongs to --protocol council"):
         await run_batch(decisions(2), protocol="poll", refute=True, **given)
 
@@ -202,7 +206,32 @@ async def test_from_python_with_a_list():
 @pytest.mark.parametrize(
     ("name", "protocol", "count"), [("adr", "council", 82), ("judges", "poll", 419), ("reasoning", "poll", 120)]
 )
+@pytest.mark.slow
 def test_real_decisions(lab, council, tmp_path, name, protocol, count):
     flags = ["--out", tmp_path / "o.csv", "--protocol", protocol, "--config", lab.config_file(), "--json"]
     summary = council("batch", SHARED / "data" / name / "decisions.jsonl", *flags).json
     assert (summary["complete"], summary["scored"]) == (count, count)
+
+
+def test_a_resumed_escalation_counts_its_earlier_councils(lab, batch):
+    def reply(call):
+        return Say(json.dumps(good(call)), input_tokens=1000, output_tokens=300)
+
+    weights = lab.write("w.json", {"weights": dict.fromkeys(POOL, 0.1), "samples": 2})
+    flags = ["--protocol", "poll", "--weights", weights, "--escalate-below", 0.9, "--max-cost", 0.3]
+    paid = 0
+    for is_down in (True, False):
+        lab.script = lambda call, is_down=is_down: (
+            Error(400, "no") if is_down and re.search("service [0-7] ", call.text) else reply(call)
+        )
+        summary = batch(decisions(20), *flags, models=priced(max_output_tokens=300)).json
+        paid += 0.004 * sum(not (is_down and re.search("service [0-7] ", call.text)) for call in lab.calls)
+        assert summary["usage"]["cost_usd"] == pytest.approx(paid)
+        assert paid <= 0.3
+    assert summary["disclosures"][0]["code"] == "other_weights"
+
+
+def test_a_dry_run_counts_only_what_is_left(lab, batch):
+    batch(decisions(2))
+    planned = batch(decisions(3), "--dry-run").json
+    assert (planned["reused"], planned["estimate"]["calls"], lab.calls) == (2, 6, [])

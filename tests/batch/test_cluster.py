@@ -62,6 +62,7 @@ def command(lab, tmp_path):
     return make
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_results_of_one_machine(lab, council, hire, command, tmp_path, monkeypatch, shared_store):
     council(*command(6, "--seed", 1, "--store", tmp_path / "local.db"))
     alone = rows_of(tmp_path / "o.jsonl")
@@ -79,6 +80,9 @@ def test_a_cluster_gives_the_results_of_one_machine(lab, council, hire, command,
 
     lab.script = lambda call: time.sleep(0.2)
     council(*command(40, "--cluster", "--detach"))
+    terms = council("batches", "--json").json[0]["terms"]
+    council(*command(40, "--cluster", "--detach"))
+    assert council("batches", "--json").json[0]["terms"] == terms, "the same command only watches"
     wait_until(lambda: len(lab.calls) > 36)
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(30) == 0
@@ -125,7 +129,7 @@ def test_a_wrong_url_is_named_without_its_password(council, postgres, url):
     assert (ran.code, "127.0.0.1" in ran.err, PASSWORD in ran.err) == (2, True, False)
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_workers_share_the_rate_limit_and_the_budget(lab, council, hire, command):
     hire(3)
     assert council(*command(50, "--cluster", provider={"requests_per_minute": 1200})).code == 0
@@ -140,7 +144,7 @@ def test_workers_share_the_rate_limit_and_the_budget(lab, council, hire, command
         assert 0.45 < len(lab.calls) * 0.005 <= 0.5
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_a_thousand_decisions_through_a_kill_a_pause_and_a_restart(
     lab, postgres, shared_store, hire, command, tmp_path
 ):

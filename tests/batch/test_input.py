@@ -91,3 +91,16 @@ def test_what_is_ambiguous_is_named(tmp_path, data, words):
     (tmp_path / "a.csv").write_bytes(data)
     with pytest.raises(InputError, match=words):
         read(tmp_path / "a.csv")
+
+
+def test_cells_take_labels_files_and_the_status_quo(tmp_path):
+    (tmp_path / "bench.txt").write_text("Fast.")
+    (tmp_path / "a.csv").write_text(
+        "question,options,evidence 1,evidence 2\nQ?,Move / Keep (status quo),Measured: 3 lost,bench.txt"
+    )
+    ((_, decision),) = read_decisions(tmp_path / "a.csv")
+    assert [(option.id, option.status_quo) for option in decision.options] == [("move", False), ("keep", True)]
+    assert [(each.label, each.text, each.file) for each in decision.evidence] == [
+        ("measured", "3 lost", None),
+        ("unknown", "", "bench.txt"),
+    ]

@@ -41,6 +41,7 @@ def test_failed_and_truncated_items_go_into_the_next_wave(api, council, command)
 
 
 @pytest.mark.parametrize("moment", ["submitting", "polling"])
+@pytest.mark.slow
 def test_nothing_is_submitted_twice_after_a_kill(api, council, command, moment):
     api.held, api.on_submit = True, lambda: Hang() if moment == "submitting" else None
     with subprocess.Popen([sys.executable, "-m", "orchestrator", *command, "-q"]) as process:

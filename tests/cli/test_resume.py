@@ -31,6 +31,7 @@ def given(lab):
     ("answered", "how"),
     [(2, signal.SIGKILL), (4, signal.SIGKILL), (5, signal.SIGKILL), (1, signal.SIGINT), (3, signal.SIGTERM)],
 )
+@pytest.mark.slow
 def test_a_kill_in_each_round_then_a_resume_is_as_an_unbroken_run(council, lab, given, answered, how):
     unbroken = council("run", *given, "--json").json
     prompts = sorted(call.text for call in lab.calls)

@@ -141,7 +141,10 @@ async def storm(store, name, seed):
     return statuses
 
 
-@pytest.mark.parametrize(("name", "first"), [("council", first) for first in range(0, 500, 100)] + [("panel", 0)])
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("council", 0), ("panel", 0), *(pytest.param("council", n, marks=pytest.mark.slow) for n in range(100, 500, 100))],
+)
 async def test_a_hundred_runs_with_random_faults(name, first):
     seen = set()
     async with Store.open(str(store_path())) as store:

@@ -2,6 +2,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.lab import POOL, decisions, priced
 from tests.loopback import Hang
 from tests.replies import DECISION, role_of
@@ -80,6 +82,7 @@ def test_what_a_request_may_not_do(lab, serve, tmp_path, council):
     assert "needs a token" in council("serve", "--allow-host", "other.example").err
 
 
+@pytest.mark.slow
 def test_fifty_runs_finish_across_a_kill(lab, serve):
     server, is_down = serve(), threading.Event()
     lab.script = lambda call: None if is_down.is_set() or role_of(call) == "member" else Hang()

@@ -63,3 +63,10 @@ def test_a_kept_line_is_followed_through_random_edits():
         for number, line in enumerate(before, 1):
             if line in after:
                 assert followed((number, number), changes) == (after.index(line) + 1,) * 2
+
+
+def test_a_repetitive_file_counts_as_one_change():
+    before = [f"line {n % 150}" for n in range(60_000)]
+    after = ["x" if n % 500 == 7 else line for n, line in enumerate(before)]
+    (change,) = between("f", *("\n".join(lines).encode() for lines in (before, after)))
+    assert (change.line, change.removed) == (8, 59_501)

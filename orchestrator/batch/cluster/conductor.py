@@ -1,11 +1,15 @@
 """Handing a batch to the workers, and watching it."""
 
 import secrets
+from dataclasses import astuple
 from functools import cached_property, partial
 from typing import Any
 
 import anyio
 
+from ...engine.budget import Spend
+from ...engine.runner import ENDED
+from ...store import cluster
 from ...store.batches import ACTIVE
 from ..conductor import Conductor
 from . import dispatch
@@ -14,6 +18,8 @@ POLL_SECONDS = 0.5
 
 
 class ClusterConductor(Conductor):
+    _is_queued = False
+
     @cached_property
     def submission(self) -> str:
         """Workers pass over what an earlier command queued, since its terms may no longer hold."""
@@ -22,39 +28,49 @@ class ClusterConductor(Conductor):
     @property
     def stored(self) -> dict[str, Any]:
         caps = self.terms.caps.model_dump(include={"max_cost", "max_tokens", "max_parallel"})
-        asked = {"caps": caps, "grants": self.grants, "keep_going": self.terms.keep_going}
+        asked = {"caps": caps, "grants": self.grants, "keep_going": self.terms.keep_going, "input": self.plan.digest}
         return super().stored | asked | {"cluster": self.submission}
 
-    async def prepare(self) -> None:
-        """Only the workers need keys."""
+    async def open(self) -> None:
+        """Only the workers need keys. A batch that is running on the same terms is only watched."""
+        going = await self.batch.store.database.read(partial(cluster.running, batch_id=self.batch.id))
+        self._is_queued = going.get(self.batch.id, {}) | {"cluster": self.submission} == self.stored
+        self._is_queued &= not self.terms.escalate
+        await (self.count() if self._is_queued else self.store_runs())
 
     async def start(self) -> None:
-        await self.batch.store.database.write(
-            partial(dispatch.begin, batch_id=self.batch.id, spent=self.commons.budget.spent)
+        database, batch_id = self.batch.store.database, self.batch.id
+        # Decisions under way may be charged meanwhile, so the shared count is corrected and never set.
+        before = Spend(*await database.read(partial(cluster.spent, batch_id=batch_id)))
+        self.commons.budget.spent = await self.spent()
+        await database.write(
+            partial(cluster.charge, batch_id=batch_id, amount=astuple(self.commons.budget.spent - before))
         )
+        await database.write(partial(cluster.settle_all, batch_id=batch_id, statuses=ENDED))
         if not self.is_gated:
             # A worker may have seen the polls end before their councils were added.
             await self.batch.mark("running", only_from=(*ACTIVE, "finished"))
 
     async def execute(self) -> None:
         store, batch_id = self.batch.store, self.batch.id
-        client = await anyio.to_thread.run_sync(dispatch.client_for, store)
-        try:
-            await dispatch.enqueue(store, client, batch_id, self.submission)
-        finally:
-            client.destroy()
+        if not self._is_queued:
+            client = await anyio.to_thread.run_sync(dispatch.client_for, store)
+            try:
+                await dispatch.enqueue(store, client, batch_id, self.submission)
+            finally:
+                client.destroy()
         while not self.terms.detach:
             info = await self.batch.info()
-            left = await store.database.read(partial(dispatch.unsettled, batch_id=batch_id))
-            workers = len(await store.database.read(dispatch.slots))
+            left = await store.database.read(partial(cluster.unsettled, batch_id=batch_id))
+            workers = len(await store.database.read(cluster.slots))
             self.done, self.note = self.total - left, f"workers: {workers}" if workers else "waiting for a worker"
             self.report(info.known_cost_usd)
             self.brake.cause = info.cause
             is_over = not left or info.status != "running"
-            if is_over and not await store.database.read(partial(dispatch.is_under_way, batch_id=batch_id)):
+            if is_over and not await store.database.read(partial(cluster.is_under_way, batch_id=batch_id)):
                 return
             await anyio.sleep(POLL_SECONDS)
 
     async def conclusion(self) -> tuple[Any, str | None]:
-        left = await self.batch.store.database.read(partial(dispatch.unsettled, batch_id=self.batch.id))
+        left = await self.batch.store.database.read(partial(cluster.unsettled, batch_id=self.batch.id))
         return await self.batch.state() if left else await super().conclusion()

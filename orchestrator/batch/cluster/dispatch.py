@@ -1,20 +1,14 @@
-"""A batch's runs as DBOS workflows, and how far they have got."""
+"""A batch's runs as DBOS workflows."""
 
-import json
 import logging
 import secrets
-from collections.abc import Collection
 from functools import partial
-from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-from sqlalchemy import Connection, func, select, text, update
+from sqlalchemy import Connection, text
 
-from ...engine.budget import Spend
-from ...engine.runner import ENDED
-from ...store import Store, owners, postgres
+from ...store import Store, cluster, postgres
 from ...store.batches import CHUNK
-from ...store.tables import batch_items, batches, runs
 
 QUEUE = "council"
 WORKFLOW = "decide"
@@ -40,51 +34,9 @@ def client_for(store: Store) -> DBOSClient:
     )
 
 
-def terms_of(connection: Connection, batch_id: str) -> dict[str, Any] | None:
-    """None unless the batch is running on the cluster."""
-    stored = connection.scalar(select(batches.c.terms).filter_by(id=batch_id, status="running"))
-    terms: dict[str, Any] = json.loads(stored or "{}")
-    return terms if terms.get("cluster") else None
-
-
-def begin(connection: Connection, batch_id: str, spent: Spend) -> None:
-    ended = select(runs.c.id).where(runs.c.id == batch_items.c.run_id, runs.c.status.in_(ENDED)).exists()
-    connection.execute(update(batch_items).where(batch_items.c.batch_id == batch_id, ended).values(settled=1))
-    connection.execute(update(batches).filter_by(id=batch_id).values(spent_usd=spent.usd, spent_tokens=spent.tokens))
-
-
-def settle(connection: Connection, batch_id: str, run_id: str, submission: str) -> None:
-    if (terms_of(connection, batch_id) or {}).get("cluster") == submission:
-        connection.execute(update(batch_items).filter_by(batch_id=batch_id, run_id=run_id).values(settled=1))
-
-
-def unsettled(connection: Connection, batch_id: str) -> int:
-    return connection.scalar(select(func.count()).select_from(batch_items).filter_by(batch_id=batch_id, settled=0)) or 0
-
-
-def is_under_way(connection: Connection, batch_id: str) -> bool:
-    mine = select(batch_items.c.run_id).filter_by(batch_id=batch_id)
-    held = connection.scalars(
-        select(runs.c.owner).where(runs.c.id.in_(mine), runs.c.owner.is_not(None)).distinct()
-    ).all()
-    return any(owners.is_alive(connection, owner) for owner in held)
-
-
-def slots(connection: Connection) -> Collection[int]:
-    """The concurrency of each live worker."""
-    return [
-        count
-        for owner, count in connection.execute(text(owners.ALIVE)).all()
-        if count and owners.is_alive(connection, owner)
-    ]
-
-
 async def enqueue(store: Store, client: DBOSClient, batch_id: str, submission: str) -> None:
     """A workflow for each run that is not settled. One too many does no harm: a run that has ended is not run again."""
-    query = select(batch_items.c.run_id, batch_items.c.panel).filter_by(batch_id=batch_id, settled=0)
-    waiting = await store.database.read(
-        lambda connection: connection.execute(query.order_by(batch_items.c.position)).all()
-    )
+    waiting = await store.database.read(partial(cluster.waiting, batch_id=batch_id))
     prefix = f"{batch_id}/{submission}/{secrets.token_hex(3)}"
 
     def put(start: int, connection: Connection) -> None:

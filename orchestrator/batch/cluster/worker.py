@@ -1,7 +1,8 @@
 """A worker: each decision is one DBOS step, which runs the unchanged flow against the shared journal."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, aclosing, suppress
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import anyio
 from anyio.from_thread import BlockingPortal
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
-from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from ...engine.adapters import Adapters
@@ -21,9 +21,8 @@ from ...engine.runner import Runner
 from ...engine.setup import Setup
 from ...errors import StoreError
 from ...settings import Config, ProviderConfig, shipped
-from ...store import Store, owners, postgres
+from ...store import Store, cluster, owners, postgres
 from ...store.batches import Batch
-from ...store.tables import batches, runs
 from .. import local
 from . import dispatch, shared
 
@@ -40,6 +39,7 @@ class _Crew:
 
     runners: Mapping[str, Runner]
     brake: local.Brake
+    connections: AsyncExitStack
 
 
 @dataclass
@@ -55,13 +55,12 @@ class Worker:
         self._slots = anyio.Semaphore(self.concurrency)
         self._crews: dict[str, _Crew] = {}
         self._hiring = anyio.Lock()
-        self._stack = AsyncExitStack()
+        self._busy: Counter[str] = Counter()
         self._idle: set[str] = set()
 
     async def work(self, until: anyio.Event) -> None:
         """Once `until` is set, it finishes the decisions that it holds and takes no more."""
         client = await anyio.to_thread.run_sync(dispatch.client_for, self.store)
-        self._stack.callback(client.destroy)
 
         async def serve() -> None:
             await until.wait()
@@ -70,13 +69,15 @@ class Worker:
             await anyio.to_thread.run_sync(stop, abandon_on_cancel=True)
 
         try:
-            async with self._stack, BlockingPortal() as portal:
+            async with BlockingPortal() as portal:
                 await anyio.to_thread.run_sync(self._launch, portal)
                 self.tell(f"Working for {self.store.database.name}, {self.concurrency} decisions at once.")
                 await at_once([serve], beside=[partial(self._keep_house, client)])
         finally:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(partial(DBOS.destroy, destroy_registry=True))
+                await self._dismiss()
+                client.destroy()
 
     def _launch(self, portal: BlockingPortal) -> None:
         owner = self.store.owner
@@ -107,68 +108,70 @@ class Worker:
 
         DBOS.launch()
         # DBOS has one limit for all workers. A smaller worker keeps to its own with a semaphore.
-        most = max(self.store.database.read_now(dispatch.slots), default=self.concurrency)
+        most = max(self.store.database.read_now(cluster.slots), default=self.concurrency)
         DBOS.register_queue(
             dispatch.QUEUE, worker_concurrency=most, polling_interval_sec=POLL_SECONDS, on_conflict="always_update"
         )
 
     async def _decide(self, batch_id: str, submission: str, run_id: str, panel: str) -> None:
         batch, database = Batch(self.store, batch_id), self.store.database
-
-        def look(connection: Connection) -> tuple[Any, Any]:
-            run = connection.execute(select(runs.c.protocol, runs.c.status).filter_by(id=run_id)).one_or_none()
-            return dispatch.terms_of(connection, batch_id), run
-
+        place: dict[str, Any] = {"batch_id": batch_id, "submission": submission, "run_id": run_id}
         async with self._slots:
+            self._busy[submission] += 1
             try:
-                terms, run = await database.read(look)
-                if not (terms and run and terms["cluster"] == submission):
+                if not (due := await database.read(partial(cluster.due, **place))):
                     return
+                terms, run = due
                 crew = await self._crew(batch_id, terms)
-                runner = crew.runners[panel]
-                if not crew.brake.cause and (
-                    result := await local.settle(runner, run.protocol, run_id, terms["grants"])
-                ):
-                    crew.brake.heed(runner, result, is_retry=run.status == "failed")
-                if crew.brake.cause:
-                    await batch.mark("stopped", crew.brake.cause)
-                else:
-                    await database.write(
-                        partial(dispatch.settle, batch_id=batch_id, run_id=run_id, submission=submission)
-                    )
+                brake, runner = crew.brake, crew.runners[panel]
+                if not brake.cause and (result := await local.settle(runner, run.protocol, run_id, terms["grants"])):
+                    brake.heed(runner, result, is_retry=run.status == "failed")
+                await (
+                    batch.mark("stopped", brake.cause)
+                    if brake.cause
+                    else database.write(partial(cluster.settle, **place))
+                )
             except StoreError as error:  # its lease is lost, or the database is: the run is queued again
                 self.tell(str(error))
             except Exception as error:
                 self.tell(cause := f"The worker in {owners.describe(self.store.owner)} cannot go on: {error}")
                 await batch.mark("stopped", cause)
+            finally:
+                self._busy -= Counter([submission])
 
     async def _crew(self, batch_id: str, terms: Mapping[str, Any]) -> _Crew:
         async with self._hiring:
             if terms["cluster"] not in self._crews:
                 budget = shared.SharedBudget(Config(**terms["caps"]), self.store, batch_id)
                 commons, runners = Commons(budget, tickets=partial(shared.tickets, self.store)), {}
-                for panel, digest in terms["panels"].items():
-                    setup = Setup.restore(await self.store.setup(digest))
-                    adapters = Adapters(own_endpoints(setup.config, self.config), self.providers)
-                    await self._stack.enter_async_context(aclosing(adapters))
-                    runners[panel] = Runner(setup, self.store, adapters, self.listener, commons)
-                    await runners[panel].prepare()
-                self._crews[terms["cluster"]] = _Crew(runners, local.Brake(keep_going=terms["keep_going"]))
+                async with AsyncExitStack() as stack:
+                    for panel, digest in terms["panels"].items():
+                        setup = Setup.restore(await self.store.setup(digest))
+                        adapters = Adapters(own_endpoints(setup.config, self.config), self.providers)
+                        stack.push_async_callback(adapters.aclose)
+                        runners[panel] = Runner(setup, self.store, adapters, self.listener, commons)
+                        await runners[panel].prepare()
+                    brake = local.Brake(keep_going=terms["keep_going"])
+                    self._crews[terms["cluster"]] = _Crew(runners, brake, stack.pop_all())
                 self.tell(f"Joined {batch_id}.")
             return self._crews[terms["cluster"]]
+
+    async def _dismiss(self, but: Collection[str] = ()) -> None:
+        for crew in [self._crews.pop(name) for name in list(self._crews) if name not in but]:
+            await crew.connections.aclose()
 
     async def _keep_house(self, client: DBOSClient) -> None:
         """Every worker does this, so no one of them is needed."""
         database = self.store.database
-        running = select(batches.c.id).filter_by(status="running")
         while True:
             await anyio.sleep(HOUSEKEEPING_SECONDS)
             with suppress(StoreError, DBAPIError):
                 await anyio.to_thread.run_sync(self._adopt, client)
-                await database.write(shared.charge_the_dead, lock="holds")
-                for batch_id in await database.read(lambda connection: connection.scalars(running).all()):
-                    if terms := await database.read(partial(dispatch.terms_of, batch_id=batch_id)):
-                        await self._tend(client, batch_id, terms["cluster"])
+                await database.write(cluster.charge_the_dead, lock="holds")
+                going = await database.read(cluster.running)
+                await self._dismiss(but={*self._busy, *(terms["cluster"] for terms in going.values())})
+                for batch_id, terms in going.items():
+                    await self._tend(client, batch_id, terms["cluster"])
 
     def _adopt(self, client: DBOSClient) -> None:
         """DBOS does not notice a dead worker."""
@@ -183,7 +186,7 @@ class Worker:
 
     async def _tend(self, client: DBOSClient, batch_id: str, submission: str) -> None:
         """Close a batch that is done, and queue again what an interrupted step or command left behind."""
-        if not await self.store.database.read(partial(dispatch.unsettled, batch_id=batch_id)):
+        if not await self.store.database.read(partial(cluster.unsettled, batch_id=batch_id)):
             await Batch(self.store, batch_id).mark("finished", only_from=["running"])
             await self.store.database.write(owners.forget_commits)
             return

@@ -36,8 +36,8 @@ def weighed(votes: Sequence[PollVote], options: Iterable[str], weights: Weights)
     # A model's samples are far from independent, so more than were learned from add no weight.
     share = min(1, weights.samples / len({vote.sample for vote in votes}))
     for vote in votes:
-        if vote.choice in scores:
-            scores[vote.choice] += share * (weights.of(vote.model) or 0)
+        if vote.choice:  # `none` and `unknown` enter once someone votes for them
+            scores[vote.choice] = scores.get(vote.choice, 0) + share * (weights.of(vote.model) or 0)
     odds = {option: math.exp(score - max(scores.values())) for option, score in scores.items()}
     return _leading({option: each / sum(odds.values()) for option, each in odds.items()}) | {"weighted": True}
 

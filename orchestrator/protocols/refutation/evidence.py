@@ -1,8 +1,10 @@
 """Writing the evidence folder: the marker, and an envelope for each seat."""
 
 import json
+import os
 import re
 import shutil
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
+from ...errors import ConflictError, InputError
 from ...formats.writing import Output, write_files
 from .findings import Finding
 from .result import RefutationBrief, Tested, Vote
@@ -30,6 +32,22 @@ def task_folder(evidence_dir: Path | str | None, task: str) -> Path:
     return Path(evidence_dir or DEFAULT_FOLDER) / name
 
 
+def require_ours(folder: Path) -> None:
+    """Earlier records are moved aside, so the folder may hold no other JSON file."""
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{folder}: the evidence cannot be written there. Name another --evidence-dir.")
+    others = (path for path in folder.glob("*.json") if path.is_file() and b'"taskId"' not in path.read_bytes())
+    if not (folder / MARKER).exists() and (other := next(others, None)):
+        raise InputError(f"{other} is no evidence, and a task's folder holds nothing else. Name another --task.")
+
+
+def note_applied(folder: Path) -> None:
+    marker = json.loads((folder / MARKER).read_bytes())
+    marker.pop("unapplied", None)
+    write_files([Output(path=folder / MARKER, text=json.dumps(marker, indent=2) + "\n")], force=True)
+
+
 @dataclass(frozen=True)
 class Folder:
     """One hop's record. Each step may be done again, and at no moment is an old or a missing marker a pass."""
@@ -40,6 +58,8 @@ class Folder:
     snapshot: str
     carried: Sequence[Tested] = ()
     """What earlier hops left unverified."""
+    fixed: Sequence[Tested] = ()
+    """What was fixed in the copy, and so still stands in the user's files."""
 
     def search(self) -> None:
         self._mark([], searching=True)
@@ -53,6 +73,7 @@ class Folder:
         self._mark(standing, demoted=demoted, **({"degraded": True} if degraded else {}))
 
     def file(self, finding: Finding | Tested, votes: Iterable[Vote]) -> None:
+        self._marker()
         self._write({f"{vote.seat}.json": self._envelope(finding, vote) for vote in votes})
 
     @property
@@ -63,23 +84,35 @@ class Folder:
         listed = [*self.carried, *findings]
         marker = {
             "task": self.brief.task,
+            "begun": self.brief.begun,
             "threshold": self.brief.threshold,
             "skeptics": len(self.brief.verticals),
             "findings": [finding.id for finding in listed],
             "severities": {finding.id: finding.severity for finding in listed},
         }
+        if self.fixed:
+            marker["unapplied"] = {finding.id: finding.severity for finding in self.fixed}
         try:
             self._put_away_earlier()
         except OSError as error:
             raise InputError(f"{self.brief.folder}: earlier evidence cannot be moved ({error.strerror}).") from None
         self._write({MARKER: marker | more | self._stamp})
 
+    def _marker(self) -> dict[str, Any]:
+        """The one on disk. A later run's record is of later code, and must not give way to this one's."""
+        try:
+            marker = dict(json.loads(Path(self.brief.folder, MARKER).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+        if isinstance(begun := marker.get("begun"), float) and self.brief.begun < begun <= time.time():
+            raise ConflictError(
+                f"The later run {marker.get('run_id')} has taken over task {self.brief.task}, so this one ends here."
+            )
+        return marker
+
     def _put_away_earlier(self) -> None:
         folder = Path(self.brief.folder)
-        try:
-            old = dict(json.loads((folder / MARKER).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            old = {}
+        old = self._marker()
         files = [path for path in folder.glob("*.json") if path.is_file()]
         if not files or (old.get("run_id"), old.get("hop")) == (self.run_id, self.hop):
             return

@@ -100,6 +100,8 @@ def as_findings(data: Any, where: str, relative: Relative = str) -> tuple[Findin
     """From a list, an object with `findings`, one finding, or a SARIF log."""
     if isinstance(data, Mapping) and "runs" in data:
         return _checked(from_sarif(data, where, relative), relative)
+    if isinstance(data, Mapping) and "results" in data and "findings" not in data:
+        raise InputError(f"{where}: this looks like a tool's own format. Have the tool write SARIF.")
     if isinstance(data, Mapping):
         data = next((value for key, value in data.items() if plain_key(str(key)) == "findings"), [data])
     if not isinstance(data, list | tuple):
@@ -115,7 +117,10 @@ def _checked(entries: Iterable[tuple[str, Any]], relative: Relative) -> tuple[Fi
         named = f"{where} ({str(entry['id'])[:80]})" if isinstance(entry, Mapping) and entry.get("id") else where
         finding = validate(Finding, entry, named)
         places = tuple(place.model_copy(update={"file": relative(place.file)}) for place in finding.citations)
-        finding = finding.model_copy(update={"citations": places}).with_id()
+        is_named, finding = bool(finding.id), finding.model_copy(update={"citations": places}).with_id()
+        if finding.id in found and not is_named:  # the same claim at the same place
+            earlier, twin = found.pop(finding.id)
+            where, finding = earlier, twin.model_copy(update={"severity": gravest([twin.severity, finding.severity])})
         if finding.id in found:
             raise InputError(
                 f"{where}: the id {finding.id!r} is also that of {found[finding.id][0]}. Give each its own."

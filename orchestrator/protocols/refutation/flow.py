@@ -11,11 +11,11 @@ from ...engine.protocol import Protocol
 from ...engine.run import Run
 from ...engine.table import Table
 from ...workspace import Tree, changes
-from ...workspace.changes import Lines
+from ...workspace.changes import LAST_LINE, Lines
 from ..revision.loop import Workshop
 from ..revision.replies import Raised
 from . import seats
-from .evidence import Folder
+from .evidence import Folder, note_applied
 from .findings import Finding
 from .gate import adjudicate
 from .hop import Attack, passed_over
@@ -33,6 +33,8 @@ async def refute(run: Run, brief: RefutationBrief) -> RefutationResult:
         clean = not any(finding.stands for finding in tested)
         if shop:
             run.keep(**await shop.deliver(finished=clean))
+    if run.kept.get("applied"):
+        await run.act(partial(note_applied, Path(brief.folder)))
     gate: dict[str, Any] = await run.observe("gate", lambda: adjudicate(Path(brief.folder), brief.task).model_dump())
     await run.act(brief.snapshot.discard)
     return RefutationResult(**run.kept, outcome="clean" if clean else "unresolved", gate=GateReport(**gate))
@@ -47,9 +49,8 @@ async def _hops(run: Run, brief: RefutationBrief, base: Tree, shop: Workshop | N
         tree = shop.tree if shop else base
         digest = await run.observe(f"snapshot-{number}", partial(getattr, tree, "digest"))
         carried = [finding for finding in tested if finding.outcome == "unverified"]
-        hop, new = await Attack(run, brief, tree, Folder(brief, run.id, number, digest, carried)).make(
-            findings, changed
-        )
+        folder = Folder(brief, run.id, number, digest, carried, [finding for finding in tested if finding.corrected])
+        hop, new = await Attack(run, brief, tree, folder).make(findings, changed)
         hops, tested = [*hops, hop], [*tested, *new]
         run.keep(hops=hops, findings=tested)
         survivors = [finding for finding in new if finding.stands and finding.outcome == "survived"]
@@ -68,12 +69,13 @@ async def _hops(run: Run, brief: RefutationBrief, base: Tree, shop: Workshop | N
 def _objection(finding: Tested) -> Raised:
     place = next(iter(finding.citations), None)
     elsewhere = "".join(f"\nAlso at {other}." for other in finding.citations[1:])
+    lines = sorted(line for line in (place.line, place.end_line) if line and line <= LAST_LINE) if place else []
     return Raised(
         objection=f"{finding.id} ({finding.severity}): {finding.claim}{elsewhere}",
         expected_action=_ACTION,
         file=place.file if place else None,
-        start_line=(place.line or None) if place else None,
-        end_line=(place.end_line or None) if place else None,
+        start_line=min(lines, default=None),
+        end_line=max(lines, default=None),
     )
 
 

@@ -30,6 +30,7 @@ class _Marker(_Stamped):
     skeptics: Annotated[int, Field(strict=True, ge=1)]
     findings: list[Text]
     severities: dict[str, AnySeverity] = {}
+    unapplied: dict[str, AnySeverity] = {}
     degraded: StrictBool = False
     searching: StrictBool = False
 
@@ -90,6 +91,7 @@ def adjudicate(folder: Path, task: str, *, require_marker: bool = False, fail_on
     problems = list(_problems(marker, count, task, fail_on))
     short = [name for name in marker.findings if marker.degraded and sum(count.votes(name)) < marker.skeptics]
     notes = [f"{name} lacks its {marker.skeptics} votes, and was skipped: it is unverified." for name in short]
+    notes += [f"{name} was fixed only in a patch that was not applied." for name in marker.unapplied]
     return GateReport(
         task=task,
         passed=not problems,
@@ -119,6 +121,9 @@ def _problems(marker: _Marker, count: _Count, task: str, fail_on: Severity | Non
         yield f"The marker is that of another task, {marker.task}."
     if marker.searching:
         yield "The finders have not finished, so nothing is known yet."
+    for name, left in marker.unapplied.items():
+        if fail_on and at_least(left, fail_on):
+            yield f"{name} ({left}) survived, and its fix was not applied."
     listed = set(marker.findings)
     for name in dict.fromkeys([*marker.findings, *count.verdicts]):
         upheld, refuted = count.votes(name)

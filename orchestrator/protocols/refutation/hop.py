@@ -73,6 +73,13 @@ class Attack:
                 f"lookups: {partly}. Raise `finders` in the config, or narrow the search with --diff or --repo."
             )
             run.disclose(Disclosure(code="partly_read", message=message))
+        if unread := sorted(name for name, lines in (changed or {}).items() if not lines):
+            message = f"No finder could read these changes, to deleted, binary or withheld files: {_some(unread)}."
+            run.disclose(Disclosure(code="unread_changes", message=message, degrades=not views))
+            self.degraded |= not views
+        if changed is None and (withheld := await run.observe("withheld", partial(seats.withheld, self.tree))):
+            message = f"No finder could read these binary, huge or credential files: {_some(withheld)}."
+            run.disclose(Disclosure(code="unread_files", message=message))
         return rules.merged(found, self.folder.hop)
 
     async def _test(self, finding: Finding, number: int) -> Tested:
@@ -125,8 +132,7 @@ class Attack:
             ("code_not_shown", unshown, "Cited code does not exist or could not be shown (is --repo right?) for"),
         ):
             if names:
-                more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-                message = f"{words} {', '.join(names[:5])}{more}."
+                message = f"{words} {_some(names)}."
                 self.run.disclose(Disclosure(code=code, message=message, degrades=code == "no_quorum"))
 
     def _name(self, name: str) -> str:
@@ -136,3 +142,7 @@ class Attack:
         # A resume passes through the earlier hops, whose evidence has been put away.
         if not self.run.recall(f"snapshot-{self.folder.hop + 1}"):
             await self.run.act(partial(step, *arguments, **more))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)

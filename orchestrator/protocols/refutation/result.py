@@ -20,6 +20,7 @@ class RefutationBrief(Value):
     snapshot: Snapshot
     folder: str
     """The task's evidence folder."""
+    begun: float
     findings: tuple[Finding, ...] | None = None
     """With none, finders look first."""
     tier: str

@@ -9,7 +9,7 @@ from ...engine.seats import Answer
 from ...workspace.changes import Lines, overlap
 from ...workspace.secrets import mask
 from .findings import Finding, Place, gravest
-from .replies import FinderReply, SkepticReply
+from .replies import FinderReply, Found, SkepticReply
 from .result import CheckedPlace, Outcome, Tested, Vote
 
 FINDERS_WANTED = 3
@@ -93,34 +93,40 @@ def scopes(sizes: Mapping[str, int], room: int, most: int) -> list[list[str]]:
 
 
 def merged(answers: Iterable[Answer[FinderReply]], hop: int) -> list[Finding]:
-    """Two reports of one place in like words are one finding, at the graver severity."""
-    kept: list[Finding] = []
+    """Two finders' reports of one place in like words are one finding. One finder's reports are each their own."""
+    groups: list[list[tuple[str, Finding]]] = []
     for answer in answers:
         for found in answer.reply.findings:
-            places = [
-                Place(file=mask(c.file), line=max(c.line or 0, 0) or None) for c in found.citations if c.file.strip()
-            ]
-            new = Finding(
-                severity=found.severity,
-                kind=mask(found.kind),
-                claim=mask(found.claim),
-                citations=tuple(places),
-                author=answer.model,
-            )
-            index = next((index for index, old in enumerate(kept) if _same(old, new)), None)
-            if index is None:
-                kept.append(new.with_id())
-            else:
-                old = kept[index]
-                both = {"severity": gravest([old.severity, new.severity])}
-                kept[index] = old.model_copy(
-                    update=both | {"citations": tuple(dict.fromkeys([*old.citations, *places]))}
-                )
-    return [each.model_copy(update={"id": f"{each.id}-h{hop}"}) for each in kept] if hop > 1 else kept
+            new = _finding(found, answer.model)
+            twins = (group for group in groups if _belongs(new, answer.seat.id, group))
+            if (group := next(twins, None)) is None:
+                groups.append(group := [])
+            group.append((answer.seat.id, new))
+    return [_joined([finding for _, finding in group], hop) for group in groups]
 
 
-def _same(one: Finding, other: Finding) -> bool:
-    pairs = [(a, b) for a in one.citations for b in other.citations]
+def _finding(found: Found, author: str) -> Finding:
+    places = (Place(file=mask(c.file), line=max(c.line or 0, 0) or None) for c in found.citations if c.file.strip())
+    texts = {"kind": mask(found.kind), "claim": mask(found.claim)}
+    return Finding(**texts, severity=found.severity, citations=tuple(places), author=author).with_id()
+
+
+def _belongs(new: Finding, seat: str, group: Sequence[tuple[str, Finding]]) -> bool:
+    if any(new.id == old.id for _, old in group):
+        return True
+    old = group[0][1]
+    pairs = ((a, b) for a in old.citations for b in new.citations)
     near = any(a.file == b.file and abs((a.line or 0) - (b.line or 0)) <= NEARBY_LINES for a, b in pairs)
-    first, second = (set(re.findall(r"\w+", finding.claim.casefold())) for finding in (one, other))
-    return (near or not (one.citations or other.citations)) and len(first & second) >= SAME_WORDS * len(first | second)
+    first, second = (set(re.findall(r"\w+", finding.claim.casefold())) for finding in (old, new))
+    return seat not in dict(group) and near and len(first & second) >= SAME_WORDS * len(first | second)
+
+
+def _joined(reports: Sequence[Finding], hop: int) -> Finding:
+    """No report's words or places are lost."""
+    whole = {
+        "id": reports[0].id + f"-h{hop}" * (hop > 1),
+        "severity": gravest(each.severity for each in reports),
+        "claim": "\nAlso reported as: ".join(dict.fromkeys(each.claim for each in reports)),
+        "citations": tuple(dict.fromkeys(place for each in reports for place in each.citations)),
+    }
+    return reports[0].model_copy(update=whole)

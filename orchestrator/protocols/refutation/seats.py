@@ -76,6 +76,10 @@ def scopes(table: Table, tree: Tree, changed: Mapping[str, Sequence[Lines]] | No
     return [excerpts.spread(tree, names, table.room, changed or {}) | {"changed": changed is not None} for names in cut]
 
 
+def withheld(tree: Tree) -> list[str]:
+    return [name for name, entry in tree.manifest.items() if "withheld" in entry]
+
+
 def finders(table: Table, tree: Tree, views: Sequence[Mapping[str, Any]], hop: int) -> list[Seat[FinderReply]]:
     return [
         Seat(

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...engine.results import Disclosure
 from ...engine.run import Run
+from ...errors import InputError
 from ...store import ledger as table
 from ...workspace import Tree, checks, patches
 from . import seats
@@ -75,7 +76,12 @@ class Workshop:
         await self._take(Turn.model_validate({"node": node, "role": "critic", "model": answer.model, **ruling}))
 
     async def _check(self) -> None:
-        attempt = partial(checks.failure_of, self._loop.check or "", self.tree, self._loop.check_timeout)
+        async def attempt() -> str | None:
+            said = await checks.failure_of(self._loop.check or "", self.tree, self._loop.check_timeout)
+            if said and not self._ledger.dispatches and checks.lacks_a_program(said):
+                raise InputError(f"--check names a program that is not installed, which no writer can mend. {said}")
+            return said
+
         failure: str | None = await self._run.remember(self._ledger.next_id(CHECK, "critic"), attempt)
         ruling: dict[str, Any] = {"verdict": "pass", "corrected": [r.id for r in self._ledger.open_objections(CHECK)]}
         if failure:

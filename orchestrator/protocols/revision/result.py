@@ -75,6 +75,18 @@ class Revision(Value):
     objections: tuple[Objection, ...] = ()
     dispatches: tuple[Dispatch, ...] = ()
 
+    def objections_for(self, node: str) -> list[Objection]:
+        return [row for row in self.objections if row.node == node]
+
+    def open_objections(self, node: str) -> list[Objection]:
+        return [row for row in self.objections_for(node) if row.is_open]
+
+    def raised_objections(self, dispatch: str) -> list[Objection]:
+        return [row for row in self.objections if row.raised_by_dispatch_id == dispatch]
+
+    def corrected_objections(self, dispatch: str) -> list[Objection]:
+        return [row for row in self.objections if row.corrected_by_dispatch_id == dispatch]
+
 
 class RevisionResult(Revision, Result):
     goal: str = ""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ...engine.replies import InvalidReplyError
 from ...store.ledger import Objection
-from ...workspace.changes import Change, Lines, followed, new_lines, overlap
+from ...workspace.changes import LAST_LINE, Change, Lines, followed, new_lines, overlap
 from .replies import Raised
 from .result import CHECK, Dispatch, Outcome, Revision, Turn
 
@@ -57,9 +57,11 @@ class Ledger:
             )
         for raised in turn.objections:
             lines = _lines(raised)
-            if (raised.start_line, raised.end_line) != (None, None) and not (lines and 1 <= lines[0] <= lines[1]):
+            if (raised.start_line, raised.end_line) != (None, None) and not (
+                lines and 1 <= lines[0] <= lines[1] <= LAST_LINE
+            ):
                 raise InvalidReplyError(
-                    "an objection's lines need its file, and run forward from a start_line of 1 or more"
+                    "an objection's lines need its file, must exist, and run forward from 1 or more"
                 )
 
     def take(self, turn: Turn) -> Dispatch:

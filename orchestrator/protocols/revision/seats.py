@@ -9,12 +9,12 @@ from ...engine.replies import InvalidReplyError
 from ...engine.schemas import Schema
 from ...engine.seats import Seat
 from ...engine.table import Table
-from ...workspace import RefusedError, Tree, changes, excerpts, serve
+from ...workspace import RefusedError, Tree, changes, excerpts, patches, serve
 from ...workspace.lookups import under
 from ...workspace.secrets import mask
 from ...workspace.tree import MissingError
 from .replies import CriticReply, Note, Raised, WriterReply
-from .result import Loop, Turn
+from .result import REFUTATION, Loop, Turn
 from .rules import Ledger, brief
 
 
@@ -23,7 +23,11 @@ def work(table: Table, tree: Tree, loop: Loop, ledger: Ledger, node: str) -> dic
     names = under(tree.files, loop.scope)
     first = {*(row.file for row in ledger.open_objections(node)), *tree.written}
     ordered = sorted(names, key=lambda name: name not in first)
-    return excerpts.spread(tree, ordered, table.room, ledger.unseen(node))
+    diff = tree.masked(patches.patch(tree))
+    diff = diff if len(diff) <= table.room // 3 else diff[: table.room // 3] + "\n[cut here]"
+    # Fixing findings concerns the files that they cite. The rest of the repository is there to be looked up.
+    shown = [name for name in names if name in first] if REFUTATION in dict(loop.nodes) else ordered
+    return excerpts.spread(tree, shown, table.room - len(diff), ledger.unseen(node)) | {"diff": diff}
 
 
 def writer(

@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from orchestrator import gate, refute, resume_run, run_council, verify_run
-from tests.lab import POOL, codes, kill_at, store_path
+from orchestrator import InputError, gate, refute, resume_run, run_council, verify_run
+from tests.lab import POOL, codes, kill_at, said, store_path
 from tests.loopback import Error
 from tests.replies import DECISION, by_role, good, in_turn
 from tests.trees import APP, FINDING, contents, edit, git, marker, project
@@ -96,6 +96,7 @@ def test_a_kill_leaves_a_gate_that_fails(lab, council, command, repo, evidence, 
     assert council("gate", "--task", "T", "--evidence-dir", evidence).code == 0
 
 
+@pytest.mark.slow
 def test_five_hundred_findings_in_one_command(lab, council, command):
     findings = [FINDING | {"id": f"F{n}", "claim": f"Claim {n}."} for n in range(500)]
     ran = council(*command, lab.write("f.json", findings), "--json", "-q")
@@ -233,6 +234,7 @@ async def test_a_fix_brings_in_a_defect_that_the_next_hop_finds(lab, attack, rep
     assert [len(hop.survived) for hop in result.hops] == [1, 1, 0][:max_hops]
     assert (result.outcome, result.gate.passed) == ("clean" if max_hops == 3 else "unresolved", True)
     later = lab.of("finder", "skeptic")[3:]
+    assert len(later) >= 4
     assert not any(words in call.text for call in later for words in ("REASONING", FINDING["claim"], "[open]"))
     assert (marker(evidence)["hop"], len(list((evidence / "T").glob("*-hop-*")))) == (max_hops, max_hops - 1)
     assert contents(repo) == before
@@ -255,3 +257,63 @@ async def test_a_refuted_claim_lowers_a_councils_ceiling(lab, verdict, outcome, 
     assert (result.claims[0].outcome, result.confidence) == (outcome, confidence)
     assert lab.of("chair")[0].model not in {call.model for call in lab.of("claim_skeptic")}
     assert (await verify_run(result.run_id)).ok
+
+
+async def test_one_finders_like_reports_stay_apart(lab, attack):
+    place = {"severity": "high", "kind": "bug", "citations": FINDING["citations"]}
+    lab.script = by_role(
+        finder={"findings": [place | {"claim": f"It divides by zero when {name} is 0."} for name in "bdd"]}
+    )
+    assert len((await attack(None)).findings) == 2
+
+
+async def test_a_change_that_no_finder_can_read_is_disclosed(attack, repo):
+    project(repo, {"auth.py": "x = 1\n"}, commit=True)
+    (repo / "auth.py").unlink()
+    result = await attack(None, diff="main")
+    assert (result.status, "auth.py" in said(result, "unread_changes")) == ("degraded", True)
+
+    project(repo, {"new\xa0file.py": "y = 1\n"})
+    assert (await attack(None, diff="main")).usage.calls == 1
+
+
+@pytest.mark.parametrize("apply", [True, False])
+async def test_a_fix_counts_for_the_gate_only_once_it_is_applied(lab, attack, evidence, apply):
+    lab.script = by_role(writer=edit("/ len(values)", "/ (len(values) or 1)"))
+    assert (await attack(fix=True, apply=apply)).passed
+    assert (await gate("T", evidence_dir=evidence, fail_on="high")).passed == apply
+
+
+async def test_a_folder_of_the_users_own_is_left_alone(attack, evidence):
+    project(evidence / "T", {"package.json": "{}"})
+    with pytest.raises(InputError, match="is no evidence"):
+        await attack()
+
+
+async def test_an_old_run_cannot_replace_a_later_record(lab, attack, evidence):
+    lab.script = lambda call: Error(500, "down")
+    old = await attack()
+    lab.script = lambda call: None
+    later = await attack()
+    with pytest.raises(InputError, match="has taken over task T"):
+        await resume_run(old.run_id)
+    assert marker(evidence)["run_id"] == later.run_id
+
+
+async def test_odd_lines_reach_the_ledger_in_order_and_the_critic_sees_the_diff(lab, attack, repo):
+    project(repo, {"other.py": "UNRELATED = 1\n"})
+    places = [{"file": "app.py", "line": 3, "end_line": 2}, {"file": "app.py", "line": 10**20}]
+    lab.script = by_role(writer=edit("return 5", "return 6"))
+    result = await attack(
+        [FINDING | {"id": str(n), "citations": [place]} for n, place in enumerate(places)], fix=True, bound=9
+    )
+
+    assert [(row.start_line, row.end_line) for row in result.revision.objections] == [(2, 3), (None, None)]
+    assert ("-    return 5" in lab.of("critic")[0].text, "UNRELATED" in lab.of("critic")[0].text) == (True, False)
+    assert "defect at all.\n- confidence" in lab.of("skeptic")[0].text
+
+
+async def test_diff_follows_a_link(attack, repo):
+    (repo / "alias.py").symlink_to("app.py")
+    project(project(repo, commit=True), {"app.py": APP.replace("total /", "total //")})
+    assert (await attack([FINDING | {"citations": ["alias.py:3"]}], diff="main")).findings[0].outcome == "survived"

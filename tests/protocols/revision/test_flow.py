@@ -22,6 +22,7 @@ def loop(lab, repo):
         result = await revise(path, goal="Make it right.", config=lab.config(), **more)
         assert (await verify_run(result.run_id)).problems == ()
         assert tuple(await ledger_objections(result.run_id)) == result.objections
+        assert (await ledger_show(result.run_id)).outcome == result.outcome
         return result
 
     return run
@@ -49,6 +50,7 @@ async def test_three_rounds_of_new_objections_converge_with_no_bound_spent(lab, 
 
 
 @pytest.mark.parametrize("answered", range(7))
+@pytest.mark.slow
 def test_a_kill_in_any_round_resumes_with_no_duplicate_row(lab, council, repo, answered):
     before, lab.script = contents(repo), three_rounds
     kill_at(lab, ["revise", repo, "--goal", "Mend it.", "--config", lab.config_file()], answered=answered)
@@ -207,3 +209,11 @@ def test_the_ledger_commands(council, tmp_path):
         "1. [open] Bad.\n   2. [open] x\n   Expected: Mend it.\n   Where: app.py:7\n"
     )
     assert council("ledger", "show", "other").code == 2
+
+
+async def test_a_mistyped_check_and_a_line_past_all_bounds_are_refused(lab, loop):
+    with pytest.raises(InputError, match="not installed"):
+        await loop(check="pytestt -q")
+    assert lab.calls == []
+    with pytest.raises(InputError, match="must exist"):
+        await ledger_record("work", {"node": "a", "role": "critic", **fail(objection(10**20))})

@@ -1,0 +1,100 @@
+"""From a client's request to a verb's arguments, within the operator's roots, models and cap."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..api.running import Options, configure
+from ..api.stored import load_run, stored_result
+from ..decisions import Decision, Packet
+from ..engine.pools import keyed_pool
+from ..engine.results import Result
+from ..errors import InputError
+from ..formats.validation import validate
+from ..protocols.refutation.evidence import DEFAULT_FOLDER, task_folder
+from ..workspace.secrets import is_secret
+from .requests import RefutationRequest, Request
+
+
+class Bounds:
+    def __init__(self, roots: Sequence[Path], options: Options) -> None:
+        self._roots = roots
+        self._options = options
+        self._config = configure(options)
+
+    def cap(self, asked: float | None) -> float | None:
+        return min((cap for cap in (asked, self._config.max_cost) if cap is not None), default=None)
+
+    async def arguments(self, request: Request) -> dict[str, Any]:
+        offered = [*(self._config.pool or keyed_pool(self._config)), *filter(None, [self._config.chair])]
+        if strays := [model for model in request.models if model not in offered]:
+            raise InputError(
+                f"This server does not offer {strays[0][:100]!r}. Its models: {', '.join(offered) or 'none'}."
+            )
+        given = request.model_dump(exclude={"protocol", "models", "decision", "follow_up_of"}, exclude_none=True)
+        given |= {"max_cost": self.cap(request.max_cost), "models": request.models or self._options.get("models")}
+        if isinstance(request, RefutationRequest):
+            repo = confined(request.repo, self._roots)[1]
+            confined(str(task_folder(repo / DEFAULT_FOLDER, request.task)), self._roots)
+            given |= {"repo": repo, "evidence_dir": repo / DEFAULT_FOLDER}
+            if isinstance(request.findings, str):
+                given["findings"] = confined(request.findings, self._roots)[1]
+            return {**self._options, **given}
+        decision = request.decision
+        if request.follow_up_of:
+            earlier = await load_run(request.follow_up_of, self._options)
+            if "packet" not in earlier.spec.brief or earlier.info.status not in ("complete", "degraded"):
+                raise InputError(
+                    f"Run {earlier.spec.run_id} holds no answer to a decision, so it cannot be followed up."
+                )
+            data = following(decision, Packet.model_validate(earlier.spec.brief["packet"]), stored_result(earlier))
+            decision = validate(Decision, data, "the follow-up")
+        return {**self._options, **given, "decision": rooted(decision, self._roots)}
+
+
+def resolved_roots(roots: Sequence[Path | str]) -> list[Path]:
+    if missing := [root for root in roots if not Path(root).is_dir()]:
+        raise InputError(f"--root {missing[0]}: no such folder.")
+    return [Path(root).resolve() for root in roots]
+
+
+def confined(path: str, roots: Sequence[Path]) -> tuple[Path, Path]:
+    """The root that holds the path, and the path with its links followed. One that exists is preferred."""
+    if not roots:
+        raise InputError(f"{path[:200]!r}: this server reads no files. Send the text, or start it with --root.")
+    found = [
+        (root, Path(os.path.realpath(root / path.replace("\\", "/"))))
+        for root in roots
+        if path.isprintable() and max(len(part.encode()) for part in path.split("/")) < 256
+    ]
+    inside = [(root, real) for root, real in found if real.is_relative_to(root)]
+    if not inside or any(is_secret(real.relative_to(root).as_posix()) for root, real in inside):
+        raise InputError(f"{path[:200]!r} is outside the server's roots, or may hold credentials.")
+    return next((pair for pair in inside if os.path.exists(pair[1])), inside[0])  # noqa: PTH110
+
+
+def rooted(decision: Decision, roots: Sequence[Path]) -> Decision:
+    paths = [*(item.file for item in decision.evidence if item.file), *(item.path for item in decision.sources)]
+    folders = {confined(path, roots)[0] for path in paths}
+    if len(folders) > 1:
+        raise InputError("A decision's files must all lie under one of the server's roots.")
+    return decision.with_origin(folder=next(iter(folders), None))
+
+
+def following(decision: Decision, packet: Packet, earlier: Result) -> dict[str, Any]:
+    """A follow-up's data: its own fields over the earlier packet, whose answer is now one more piece of evidence."""
+    own = decision.model_dump(exclude_defaults=True)
+    kept = packet.model_dump(exclude_defaults=True, exclude={"question", "options", "evidence", "sources"})
+    options = "".join(f"\nOption {option.id}: {option.description}" for option in packet.options)
+    answer = "\n".join(filter(None, [earlier.headline, getattr(earlier, "recommendation", None)]))
+    items = [
+        *({"label": item.label, "text": item.text} for item in packet.evidence),
+        *({"label": item.label, "text": f"{item.path}:\n{item.text}"} for item in packet.sources),
+        {
+            "label": "inferred",
+            "text": f"An earlier {earlier.protocol} was asked: {packet.question}{options}\nIt answered: {answer}",
+        },
+        *(item.model_dump(exclude_defaults=True, exclude={"id"}) for item in decision.evidence),
+    ]
+    return kept | own | {"evidence": items}

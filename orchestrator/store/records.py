@@ -1,0 +1,57 @@
+"""A run as the store holds it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from ..values import Value, canon, digest, sha256
+from .journal import Entry
+
+
+class RunSpec(Value):
+    """All that a run starts from. With the journal's replies, it decides the result."""
+
+    run_id: str
+    protocol: str
+    rules: int
+    decision_id: str | None
+    brief: dict[str, Any]
+    seed: str
+    rotation: int
+    setup: str
+    """The digest of the config and the prompts."""
+    notices: tuple[dict[str, Any], ...] = ()
+    """Disclosures that were due before the run began."""
+
+    @property
+    def digest(self) -> str:
+        # Defaults are left out, so that a field added later changes no stored hash.
+        return digest(self.model_dump(exclude_defaults=True))
+
+
+class RunInfo(Value):
+    run_id: str
+    protocol: str
+    decision_id: str | None
+    title: str
+    created_at: datetime
+    status: str
+    """A result's status, `running` or `interrupted`."""
+    answer: str | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    info: RunInfo
+    spec: RunSpec
+    setup: Mapping[str, Any]
+    entries: tuple[Entry, ...]
+    result: Mapping[str, Any] | None
+    seal: str | None
+
+
+def seal(spec: RunSpec, entries: Iterable[Entry], result: Mapping[str, Any]) -> str:
+    """One hash over all of a run that has ended."""
+    return sha256(spec.digest, *sorted(entry.digest for entry in entries), canon(result))
