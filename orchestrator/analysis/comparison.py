@@ -162,7 +162,8 @@ def _summary(entries: Sequence[Entry], differences: Sequence[Difference]) -> str
     sentences = [told(panels[0], panels[1])] if len(panels) > 1 else []
     leading = [*(panels or of("plurality"))[:1], *of("learned")]
     sentences += [told(each, models[0], ", the best single model,") for each in leading if models]
-    if leading and entries[0].kind == "repeated" and entries[0].accuracy > models[0].accuracy:
+    gap = gaps.get(frozenset((entries[0].name, leading[0].name))) if leading else None
+    if gap and gap.is_clear and entries[0].kind == "repeated" and entries[0].accuracy > models[0].accuracy:
         sentences.append(told(entries[0], leading[0]))
     alone = f"{entries[0].name} is right {entries[0].accuracy:.1%} of the time, with nothing to set it against."
     plain = (f"The {each}" if each.startswith(("plurality vote", "learned vote")) else each for each in sentences)

@@ -1,5 +1,6 @@
 """A comparison's report: a plain sentence first, then the figures behind it."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ def with_plots(made: Comparison) -> Iterator[Block]:
 
 
 def report(made: Comparison, figures: Sequence[Block] = ()) -> Iterator[Block]:
+    made = _with_short_names(made)
     yield Heading(f"Comparison over {counted(made.decisions, 'decision')}", 1)
     yield Paragraph(Span(made.summary))
     yield from _table("Accuracy", ("Entry", "Right", "95% interval", "Calls", "Cost"), list(map(_entry, made.entries)))
@@ -47,6 +49,17 @@ def report(made: Comparison, figures: Sequence[Block] = ()) -> Iterator[Block]:
     yield from _diversity(made)
     yield from _bias(made.bias)
     yield from section("Notes", made.notes)
+
+
+def _with_short_names(made: Comparison) -> Comparison:
+    """Long model names without their provider, where that leaves them distinct."""
+    short = {model: model.rpartition("/")[2] for model in sorted(made.models, key=len, reverse=True) if len(model) > 24}
+    if len({*short.values(), *made.models}) < len(short) + len(made.models):
+        return made
+    text = made.model_dump_json()
+    for model, name in short.items():
+        text = text.replace(*(json.dumps(each, ensure_ascii=False)[1:-1] for each in (model, name)))
+    return Comparison.model_validate_json(text)
 
 
 def _share(share: float | None) -> str:
