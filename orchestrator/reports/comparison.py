@@ -58,7 +58,8 @@ def _with_short_names(made: Comparison) -> Comparison:
         return made
     text = made.model_dump_json()
     for model, name in short.items():
-        text = text.replace(*(json.dumps(each, ensure_ascii=False)[1:-1] for each in (model, name)))
+        old, new = (json.dumps(each, ensure_ascii=False)[1:-1] for each in (model, name))
+        text = text.replace(old, new)
     return Comparison.model_validate_json(text)
 
 
