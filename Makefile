@@ -8,7 +8,7 @@ run: .venv/.run
 
 test: .venv/.test lint
 	$(BIN)/python -m compileall -q orchestrator providers
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/.test
 	$(BIN)/ruff check

@@ -56,6 +56,7 @@ def test_nothing_is_submitted_twice_after_a_kill(api, council, command, moment):
     assert (ran.json["complete"], ran.json["usage"]["calls"], len(api.ids)) == (40, 240, 240)
 
 
+@pytest.mark.slow
 def test_a_lost_answer_is_looked_for_and_a_refusal_stops_the_batch(api, council, command):
     def refuse():
         api.batches.clear()

@@ -56,6 +56,7 @@ def test_resuming_a_finished_run_calls_nothing(council, lab, given):
     assert len(lab.calls) == 6
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_on_a_new_store(council, given):
     runs = [subprocess.Popen([*COMMAND, "run", *given[:3], "--json", "-q"], stdout=subprocess.PIPE) for _ in range(2)]
     results = [json.loads(run.communicate()[0]) for run in runs]

@@ -61,6 +61,7 @@ async def test_a_transient_fault_is_retried_on_the_same_model_and_is_never_an_op
 
 
 @pytest.mark.parametrize(("limit", "tries"), [("idle_timeout", 3), ("timeout", 2)])
+@pytest.mark.slow
 async def test_a_server_that_hangs_meets_a_deadline_and_stays_charged(wire, limit, tries):
     wire.script = by_role(chair=on("gamma-1", Hang()))
     result = await run_council(DECISION, config=wire.config(retry={limit: 0.5, "attempts": 3}, models=priced()))
@@ -228,6 +229,7 @@ async def test_two_runs_at_once_on_one_store_share_nothing(wire):
     assert not any("FIRST" in call.text and "SECOND" in call.text for call in wire.calls)
 
 
+@pytest.mark.slow
 async def test_a_reply_over_the_limit_is_invalid(wire):
     wire.script = by_role(chair=first_time("x" * 4_000_001))
     result = await run_council(DECISION, config=wire.config())

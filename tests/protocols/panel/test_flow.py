@@ -44,6 +44,7 @@ def test_nothing_follows_the_axis_call_without_consent(council, lab, command, mo
 
 
 @pytest.mark.parametrize(("typed", "code", "calls"), [("yes", 0, 10), ("", 4, 1)])
+@pytest.mark.slow
 def test_at_a_terminal_only_a_typed_yes_is_consent(lab, command, typed, code, calls):
     ours, theirs = pty.openpty()
     os.write(ours, f"{typed}\n".encode())
