@@ -28,5 +28,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[local,research,cluster,serve,dev]'
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[local,research,cluster,serve,dev]'
+	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
 	touch $@

@@ -26,7 +26,7 @@ def report(name, studies):
     )
     print(
         f"{name}: {len(gains)} panels, mean {100 * gains.mean():+.1f}, worst {100 * gains.min():+.1f}, "
-        f"{(gains < -0.01).sum()} more than a point below"
+        f"{(gains.round(9) < -0.01).sum()} more than a point below"
     )
 
 

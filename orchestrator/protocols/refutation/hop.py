@@ -73,13 +73,10 @@ class Attack:
                 f"lookups: {partly}. Raise `finders` in the config, or narrow the search with --diff or --repo."
             )
             run.disclose(Disclosure(code="partly_read", message=message))
-        if unread := sorted(name for name, lines in (changed or {}).items() if not lines):
-            message = f"No finder could read these changes, to deleted, binary or withheld files: {_some(unread)}."
-            run.disclose(Disclosure(code="unread_changes", message=message, degrades=not views))
+        if unread := await run.observe(self._name("unread"), partial(seats.unread, self.tree, changed)):
+            message = f"No finder could read these deleted, emptied, binary, huge or credential files: {_some(unread)}."
+            run.disclose(Disclosure(code="unread_files", message=message, degrades=not views))
             self.degraded |= not views
-        if changed is None and (withheld := await run.observe("withheld", partial(seats.withheld, self.tree))):
-            message = f"No finder could read these binary, huge or credential files: {_some(withheld)}."
-            run.disclose(Disclosure(code="unread_files", message=message))
         return rules.merged(found, self.folder.hop)
 
     async def _test(self, finding: Finding, number: int) -> Tested:

@@ -76,8 +76,11 @@ def scopes(table: Table, tree: Tree, changed: Mapping[str, Sequence[Lines]] | No
     return [excerpts.spread(tree, names, table.room, changed or {}) | {"changed": changed is not None} for names in cut]
 
 
-def withheld(tree: Tree) -> list[str]:
-    return [name for name, entry in tree.manifest.items() if "withheld" in entry]
+def unread(tree: Tree, changed: Mapping[str, Sequence[Lines]] | None) -> list[str]:
+    """What is to be searched, and is in no finder's scope."""
+    if changed is None:
+        return [name for name, entry in tree.manifest.items() if "withheld" in entry]
+    return sorted(name for name in changed if not tree.files.get(name))
 
 
 def finders(table: Table, tree: Tree, views: Sequence[Mapping[str, Any]], hop: int) -> list[Seat[FinderReply]]:

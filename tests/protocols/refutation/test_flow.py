@@ -270,8 +270,9 @@ async def test_one_finders_like_reports_stay_apart(lab, attack):
 async def test_a_change_that_no_finder_can_read_is_disclosed(attack, repo):
     project(repo, {"auth.py": "x = 1\n"}, commit=True)
     (repo / "auth.py").unlink()
+    (repo / "app.py").write_text("")
     result = await attack(None, diff="main")
-    assert (result.status, "auth.py" in said(result, "unread_changes")) == ("degraded", True)
+    assert (result.status, "app.py, auth.py" in said(result, "unread_files")) == ("degraded", True)
 
     project(repo, {"new\xa0file.py": "y = 1\n"})
     assert (await attack(None, diff="main")).usage.calls == 1
