@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint generate
+.PHONY: run test quick lint generate
 
 run: .venv/.run
 	@$(BIN)/council run examples/job-queue/decision.yaml
 
-test: .venv/.test lint
+test:
+	@$(MAKE) --no-print-directory -j 2 lint quick
+
+quick: .venv/.test
 	$(BIN)/python -m compileall -q orchestrator providers
 	$(BIN)/pytest -q -n auto --dist worksteal
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -6,6 +7,12 @@ import pytest
 from orchestrator.cli import main
 from tests.lab import Lab, Ran
 from tests.postgres import Postgres, binaries
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk all the imported code again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -47,6 +47,7 @@ async def test_the_protocol_is_short_and_can_be_audited():
     assert len((EXAMPLES / "extending/premortem.py").read_text().splitlines()) < 60
 
 
+@pytest.mark.slow
 def test_the_plug_in_is_found_once_it_is_installed(lab, tmp_path):
     def chat(method, path, headers, data):
         body = json.loads(data)

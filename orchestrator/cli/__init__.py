@@ -3,7 +3,8 @@
 import atexit
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import typer
@@ -54,6 +55,11 @@ def _root(
     pass
 
 
+@cache
+def _command_line() -> Callable[..., object]:
+    return typer.main.get_command(app)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # With many calls in flight, the default has the collector take a fifth of the time, mostly on imported code.
@@ -63,7 +69,7 @@ def main(arguments: list[str] | None = None) -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")  # a paid result is printed whatever the locale
     try:
-        app(arguments, prog_name="council")
+        _command_line()(arguments, prog_name="council")
     except CouncilError as error:
         from ..reports.document import visible
 

@@ -34,6 +34,7 @@ def test_councils_take_three_waves_at_half_price(wire, api, council, command, tm
     assert council("verify", rows_of(tmp_path / "o.jsonl")[0]["run_id"]).code == 0
 
 
+@pytest.mark.slow
 def test_failed_and_truncated_items_go_into_the_next_wave(api, council, command):
     troubles = [Error(500, "down"), Say("{", "truncated")]
     api.respond = lambda call: troubles.pop() if troubles else good(call)

@@ -124,6 +124,7 @@ KEY = "sk-canary-0123456789abcdefghij"
     ],
     ids=["401", "long-500", "error-in-200", "html", "reply", "escaped"],
 )
+@pytest.mark.slow
 def test_no_key_appears_anywhere_even_when_a_server_echoes_it(council, wire, monkeypatch, tmp_path, echo):
     monkeypatch.setenv("LAB_KEY", KEY)
     wire.script, wire.models = echo, Error(401, KEY)

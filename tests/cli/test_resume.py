@@ -65,6 +65,7 @@ def test_two_processes_at_once_on_a_new_store(council, given):
     assert results[0]["seats"][0]["model"] != results[1]["seats"][0]["model"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_what_was_stored_stays(council, lab, given):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))

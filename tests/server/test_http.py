@@ -48,6 +48,7 @@ def test_a_runs_life(lab, serve):
     assert "/api/runs/{run_id}/consent" in client.get("/openapi.json").json()["paths"]
 
 
+@pytest.mark.slow
 def test_what_a_request_may_not_do(lab, serve, tmp_path, council):
     root = project(tmp_path / "root", {"notes.txt": "Rows were lost.", ".env": "KEY=1"})
     (root / "link.txt").symlink_to(lab.write("outside.txt", "private"))
@@ -102,6 +103,7 @@ def test_fifty_runs_finish_across_a_kill(lab, serve):
     assert (len(lab.of("member")), len(lab.of("chair"))) == (150, 50)
 
 
+@pytest.mark.slow
 def test_every_kind_of_page(lab, serve, council, tmp_path):
     config, repo = ["--config", lab.config_file()], project(tmp_path / "repo")
     listed = lab.write_lines("in.jsonl", [each | {"expected": "postgres"} for each in decisions(2)])

@@ -190,6 +190,7 @@ async def test_a_cap_stops_a_panel_and_a_higher_one_completes_it(lab):
     assert ((await resume_run(stopped.run_id, max_cost=1)).status, len(lab.calls)) == ("complete", 10)
 
 
+@pytest.mark.slow
 def test_a_killed_panel_resumes_without_asking_again(council, lab, command):
     _, kept = kill_at(lab, [*command, "--consent-confirmed"], answered=6)
 

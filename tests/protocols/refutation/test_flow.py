@@ -84,6 +84,7 @@ async def test_the_marker_is_on_disk_before_the_first_request(lab, attack, evide
 
 
 @pytest.mark.parametrize("with_findings", [True, False])
+@pytest.mark.slow
 def test_a_kill_leaves_a_gate_that_fails(lab, council, command, repo, evidence, with_findings):
     kill_at(lab, [*command, *([lab.write("f.json", [FINDING])] if with_findings else [])], answered=0)
     checked = council("gate", "--task", "T", "--evidence-dir", evidence)
