@@ -103,9 +103,10 @@ def _baselines(study: Study) -> Iterator[_Answers]:
 
     if len(study.votes) > 1:
         yield voted("plurality vote", "plurality", [(cell[0], cast) for cell, cast in by_cell(study.votes).items()])
+    most_calls = _most_calls(study)
     for model, own in study.votes.items():
         yield voted(model, "model", [(cell[0], [vote]) for cell, vote in own.items()])
-        repeats = [(decision, cast[: _most_calls(study)]) for decision, cast in by_decision(own.items()).items()]
+        repeats = [(decision, cast[:most_calls]) for decision, cast in by_decision(own.items()).items()]
         if (times := max(len(cast) for _, cast in repeats)) > 1:
             yield voted(f"{model} × {times}", "repeated", repeats)
 

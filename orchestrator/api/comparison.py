@@ -14,7 +14,7 @@ from ..analysis.study import Study
 from ..batch.output import line
 from ..errors import InputError, require_extra
 from ..formats import streams
-from ..formats.documents import parse_document, read_document
+from ..formats.documents import read_document
 from ..formats.writing import Output, write_files
 from ..settings import Settings
 from ..store import batches as stored
@@ -98,7 +98,5 @@ async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settin
 
 
 def _lines(path: Path) -> Iterator[tuple[str, Any]]:
-    for number, text in enumerate(streams.lines(path), 1):
-        if text.strip():
-            row = parse_document(text, "json", where := f"{path}, line {number}", lines=False)
-            yield where, row if isinstance(row, dict) else {}
+    for where, row in streams.json_lines(path):
+        yield where, row if isinstance(row, dict) else {}

@@ -34,7 +34,6 @@ class SpoolError(CouncilError):
 
 @dataclass
 class _Waiting:
-    provider: str
     adapter: Any
     request: Request
     done: anyio.Event = field(default_factory=anyio.Event)
@@ -51,8 +50,8 @@ class Spooler:
         self._waiting: dict[str, _Waiting] = {}
         self._failed_submits = 0
 
-    async def call(self, call: str, provider: str, adapter: Provider, request: Request) -> Reply:
-        waiting = self._waiting[call] = _Waiting(provider, adapter, request)
+    async def call(self, call: str, adapter: Provider, request: Request) -> Reply:
+        waiting = self._waiting[call] = _Waiting(adapter, request)
         await waiting.done.wait()
         if isinstance(waiting.outcome, Reply):
             return waiting.outcome

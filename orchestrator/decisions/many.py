@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..formats import streams, tables
-from ..formats.documents import SYNTAXES, parse_document, read_document
+from ..formats.documents import SYNTAXES, read_document
 from ..formats.validation import validate
 from . import rows
 from .decision import Decision
@@ -35,9 +35,8 @@ def read_decisions(path: Path, *, without: Collection[Path] = ()) -> Iterator[Pl
 def _records(path: Path) -> Iterator[tuple[str, Any, Sequence[str]]]:
     suffix = path.suffix.lower()
     if suffix in _JSON_LINES:
-        for number, line in enumerate(streams.lines(path), 1):
-            if line.strip():
-                yield (where := f"{path}, line {number}"), parse_document(line, "json", where, lines=False), ()
+        for where, data in streams.json_lines(path):
+            yield where, data, ()
     elif suffix in tables.SUFFIXES:
         for where, cells in tables.read_table(path, _is_header, "a column named question"):
             try:

@@ -110,7 +110,7 @@ class Caller:
     async def _complete(self, turn: Turn, call: Attempt) -> Reply:
         provider = turn.model.provider
         if spool := self.commons.spool:
-            reply = await spool.call(call.id, provider, self._adapters.get(provider), turn.request)
+            reply = await spool.call(call.id, self._adapters.get(provider), turn.request)
         else:
             try:
                 with anyio.fail_after(self._retry.timeout):

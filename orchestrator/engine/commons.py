@@ -17,7 +17,7 @@ BATCH_PRICE = 0.5
 class Spool(Protocol):
     """Gathers requests for a provider's batch API."""
 
-    async def call(self, call: str, provider: str, adapter: Provider, request: Request) -> Reply:
+    async def call(self, call: str, adapter: Provider, request: Request) -> Reply:
         """A `call` that was submitted before, even by a process that died, is waited for and not sent again."""
 
 

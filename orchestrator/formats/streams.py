@@ -4,8 +4,10 @@ import codecs
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
+from .documents import parse_document
 from .text import decode, encoding_of, read_bytes
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -39,6 +41,13 @@ def lines(path: Path) -> Iterator[str]:
         ) from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
+    """Where each line that is not blank stands, and its data."""
+    for number, line in enumerate(lines(path), 1):
+        if line.strip():
+            yield (where := f"{path}, line {number}"), parse_document(line, "json", where, lines=False)
 
 
 def _encoding(file: io.BufferedReader, where: str) -> str:
