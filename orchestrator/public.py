@@ -18,16 +18,16 @@ from .api.stored import delete_run, list_runs, load_result
 from .api.worker import run_worker
 from .batch.result import BatchResult, Progress
 from .decisions import Decision, Packet, build_packet, read_decision
-from .engine.audit import Verification
-from .engine.blinding import lettered
-from .engine.estimates import Estimate, Step
+from .engine.audit.verification import Verification
+from .engine.calls.provider import Endpoint, Message, Provider, ProviderError, Reply, Request, Tokens
 from .engine.events import Event
+from .engine.money.estimates import Estimate, Step
+from .engine.prompts.blinding import lettered
 from .engine.protocol import Protocol
-from .engine.provider import Endpoint, Message, Provider, ProviderError, Reply, Request, Tokens
-from .engine.replies import InvalidReplyError
+from .engine.replies.parsing import InvalidReplyError
 from .engine.results import Disclosure, Result, SeatRecord, Usage
-from .engine.run import Run
-from .engine.seats import Answer, Round, Seat
+from .engine.rounds.run import Run
+from .engine.rounds.seats import Answer, Round, Seat
 from .errors import ConflictError, CouncilError, InputError, NotFoundError, StoreError
 from .protocols.council.result import CouncilResult
 from .protocols.panel.result import PanelResult

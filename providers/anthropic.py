@@ -5,7 +5,7 @@ from functools import partial
 
 import anthropic
 
-from orchestrator.engine.provider import Endpoint, Reply, Request, Stop, Tokens
+from orchestrator.engine.calls.provider import Endpoint, Reply, Request, Stop, Tokens
 
 from .batches import AnthropicBatches
 from .connection import Connection

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
 
-from orchestrator.engine.provider import ProviderError, Reply, Request
+from orchestrator.engine.calls.provider import ProviderError, Reply, Request
 
 from .connection import Connection, encoded, named
 from .faults import body_error, status_error

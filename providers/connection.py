@@ -20,7 +20,7 @@ import anyio
 import httpx2
 from pydantic_core import PydanticSerializationError, to_json
 
-from orchestrator.engine.provider import Endpoint, ProviderError
+from orchestrator.engine.calls.provider import Endpoint, ProviderError
 from orchestrator.errors import InputError
 
 from .faults import body_error, is_error, page_text, status_error

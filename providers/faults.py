@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from orchestrator.engine.provider import Fault, ProviderError, Tokens
+from orchestrator.engine.calls.provider import Fault, ProviderError, Tokens
 
 from .wire import as_count, as_object, as_text, first, parse, quote
 

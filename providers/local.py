@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import anyio
 
-from orchestrator.engine.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
+from orchestrator.engine.calls.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
 
 from .local_files import CURE, check_memory, extra, find_model, read_json
 from .local_grammar import grammar

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from orchestrator.engine.provider import ProviderError
+from orchestrator.engine.calls.provider import ProviderError
 
 REQUIRED = ("config.json", "tokenizer.json", "tokenizer_config.json")
 OPTIONAL = ("generation_config.json", "chat_template.jinja", "special_tokens_map.json")

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 import openai
 
-from orchestrator.engine.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
+from orchestrator.engine.calls.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
 
 from .batches import OpenAIBatches
 from .connection import Connection

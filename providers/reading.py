@@ -8,7 +8,7 @@ import aiohttp
 import anyio
 import httpx2
 
-from orchestrator.engine.provider import MAX_REPLY_BYTES, ProviderError, Reply, Tokens
+from orchestrator.engine.calls.provider import MAX_REPLY_BYTES, ProviderError, Reply, Tokens
 
 from .faults import body_error, is_error, no_reply, page_text
 from .wire import Json, parse, quote, size

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.engine.provider import Endpoint, ProviderError, Reply, Request, Tokens
+from orchestrator.engine.calls.provider import Endpoint, ProviderError, Reply, Request, Tokens
 from orchestrator.formats.documents import read_document
 
 SCRIPT_VARIABLE = "COUNCIL_SCRIPT"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from orchestrator.engine.provider import Message
+from orchestrator.engine.calls.provider import Message
 
 Json = dict[str, Any]
 

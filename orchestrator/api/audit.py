@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ..decisions import Packet
-from ..engine.audit import Verification, verify
+from ..engine.audit.verification import Verification, verify
 from ..engine.protocol import Protocol
+from ..engine.rounds.table import Table
 from ..engine.runner import stored_setup
-from ..engine.table import Table
 from ..errors import InputError
 from ..formats.writing import Output, write_files
 from ..protocols.council.export import hand_run_files

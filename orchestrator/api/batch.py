@@ -11,20 +11,20 @@ from typing import Any, Literal, Unpack
 import anyio
 
 from ..batch import output
-from ..batch.conductor import Conductor, Terms, rows
-from ..batch.plan import Panel, Plan
+from ..batch.plan import PanelSetup, Plan
 from ..batch.result import BatchResult
+from ..batch.runner import BatchRunner, BatchSettings, rows
 from ..decisions import Decision
 from ..decisions.many import Placed, read_decisions
-from ..engine.adapters import Adapters
-from ..engine.provider import TakesBatches
+from ..engine.calls.adapters import Adapters
+from ..engine.calls.provider import TakesBatches
 from ..errors import InputError
 from ..formats.validation import validate
 from ..settings import Config, Settings
 from ..store import Store, batches
 from ..store.batches import Batch, BatchInfo
 from ..values import digest
-from .batch_options import BatchOptions, configs_of, order_of, parted, terms_of
+from .batch_options import BatchOptions, configs_of, parted, recipe_of, settings_of
 from .running import Options, configure, set_up
 from .stored import open_store
 from .worker import require_cluster
@@ -48,39 +48,41 @@ async def run_batch(
     if target and not asked.get("dry_run"):
         output.check_out(target, path)
     first = next(iter(configs.values()))
-    order = order_of(protocol, asked, first, common)
-    terms = terms_of(asked, list(configs.values()), common, title=path.name if path else "from Python", out=target)
+    recipe = recipe_of(protocol, asked, first, common)
+    settings = settings_of(
+        asked, list(configs.values()), common, title=path.name if path else "from Python", out=target
+    )
     own_files = [Path(each) for each in configs_of(asked, common).values() if isinstance(each, str | Path)]
     source = read_decisions(path, without=own_files) if path else _listed(decisions)
 
     async with AsyncExitStack() as stack:
-        panels = [await _panel(stack, name, config, terms, common) for name, config in configs.items()]
+        panels = [await _panel(stack, name, config, settings, common) for name, config in configs.items()]
         plan = Plan(stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline="\n")))  # noqa: SIM115
-        if not ("concurrency" in asked or terms.provider_batch or asked.get("cluster")):
+        if not ("concurrency" in asked or settings.provider_batch or asked.get("cluster")):
             # More decisions than the providers take calls would only all finish late.
             calls = {
                 model.provider: model.via.max_concurrency for each in panels for model in each.setup.models.values()
             }
-            terms = replace(terms, concurrency=min(terms.concurrency, sum(calls.values())))
+            settings = replace(settings, concurrency=min(settings.concurrency, sum(calls.values())))
         root = Path(asked["root"]) if "root" in asked else None
-        await anyio.to_thread.run_sync(partial(plan.read, source, order, panels, root))
+        await anyio.to_thread.run_sync(partial(plan.read, source, recipe, panels, root))
         if not plan.decisions:
             raise InputError(f"{path or 'The batch'}: it holds no decision.")
-        if terms.escalate:
-            plan.check_fit(terms.escalate[1], panels)
+        if settings.escalate:
+            plan.check_fit(settings.escalate[1], panels)
         _require_distinct(panels)
         identity: list[object] = [
             str(path.resolve()) if path else [row.id for row in plan.rows()],
             protocol,
-            dict(order.asked),
+            dict(recipe.asked),
         ]
-        identity += [[panel.setup.voice for panel in panels], order.samples, order.seed, order.rotation]
+        identity += [[panel.setup.fingerprint for panel in panels], recipe.samples, recipe.seed, recipe.rotation]
         batch = Batch(
             await stack.enter_async_context(open_store(common | {"store": first.store})),
             f"batch-{digest(identity)[:10]}",
         )
-        conductor = (_cluster(batch.store) if asked.get("cluster") else Conductor)(batch, plan, order, panels, terms)
-        return await (conductor.planned() if asked.get("dry_run") else conductor.conduct())
+        runner = (_cluster(batch.store) if asked.get("cluster") else BatchRunner)(batch, plan, recipe, panels, settings)
+        return await (runner.planned() if asked.get("dry_run") else runner.run())
 
 
 async def list_batches(**settings: Unpack[Settings]) -> list[BatchInfo]:
@@ -104,31 +106,35 @@ async def batch_rows(batch: str, **settings: Unpack[Settings]) -> AsyncIterator[
             yield row
 
 
-def _cluster(store: Store) -> type[Conductor]:
+def _cluster(store: Store) -> type[BatchRunner]:
     require_cluster(store)
-    from ..batch.cluster.conductor import ClusterConductor
+    from ..batch.cluster.runner import ClusterBatchRunner
 
-    return ClusterConductor
+    return ClusterBatchRunner
 
 
-async def _panel(stack: AsyncExitStack, name: str, config: Config, terms: Terms, options: Options) -> Panel:
-    config = config.model_copy(update={"max_cost": terms.caps.max_cost, "max_tokens": terms.caps.max_tokens})
+async def _panel(
+    stack: AsyncExitStack, name: str, config: Config, settings: BatchSettings, options: Options
+) -> PanelSetup:
+    config = config.model_copy(update={"max_cost": settings.caps.max_cost, "max_tokens": settings.caps.max_tokens})
     adapters = await stack.enter_async_context(aclosing(Adapters(config, options.get("providers"))))
     setup, _ = await set_up(config, adapters)
     adapters.refuse_keys(setup.body)
     for model in setup.models.values():
-        if terms.weights and model.name in setup.config.pool and terms.weights.of(model.name) is None:
-            raise InputError(f"--weights has no weight for {model.name}, only for {', '.join(terms.weights.weights)}.")
-        is_foreign = terms.provider_batch and model.via.api not in ("openai", "anthropic")
+        if settings.weights and model.name in setup.config.pool and settings.weights.of(model.name) is None:
+            raise InputError(
+                f"--weights has no weight for {model.name}, only for {', '.join(settings.weights.weights)}."
+            )
+        is_foreign = settings.provider_batch and model.via.api not in ("openai", "anthropic")
         if is_foreign and not isinstance(adapters.get(model.provider), TakesBatches):
             raise InputError(f"--provider-batch: {model.provider} has no batch API. Leave the flag or the model out.")
-    return Panel(name, setup, adapters)
+    return PanelSetup(name, setup, adapters)
 
 
-def _require_distinct(panels: Sequence[Panel]) -> None:
+def _require_distinct(panels: Sequence[PanelSetup]) -> None:
     seen: dict[object, str] = {}
     for panel in panels:
-        if (twin := seen.setdefault((panel.setup.voice, panel.setup.config.rubric), panel.name)) != panel.name:
+        if (twin := seen.setdefault((panel.setup.fingerprint, panel.setup.config.rubric), panel.name)) != panel.name:
             raise InputError(f"The configs {twin} and {panel.name} give the same panel. To repeat one, use --samples.")
 
 

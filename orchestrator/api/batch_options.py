@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from ..batch.conductor import Terms
-from ..batch.plan import Order
+from ..batch.plan import RunRecipe
 from ..batch.result import Progress
+from ..batch.runner import BatchSettings
 from ..errors import InputError
 from ..formats.documents import read_document
 from ..formats.validation import validate
@@ -19,7 +19,7 @@ from .running import Options
 ConfigLike = Config | Mapping[str, Any] | Path | str
 
 CONCURRENCY = 32
-SPOOLED_CONCURRENCY = 2500
+PROVIDER_BATCH_CONCURRENCY = 2500
 
 
 class _Asked(Options, total=False):
@@ -101,7 +101,7 @@ def configs_of(asked: Mapping[str, Any], options: Options) -> dict[str, ConfigLi
     return dict(zip(names if len(set(names)) == len(names) else map(str, listed), listed, strict=True))
 
 
-def order_of(protocol: str, asked: Mapping[str, Any], config: Config, options: Options) -> Order:
+def recipe_of(protocol: str, asked: Mapping[str, Any], config: Config, options: Options) -> RunRecipe:
     own: dict[str, Any] = {}
     if protocol == "council":
         skeptics = len(config.tier(asked["tier"])) if asked.get("refute") else 0
@@ -109,10 +109,10 @@ def order_of(protocol: str, asked: Mapping[str, Any], config: Config, options: O
     elif protocol == "panel":
         own = {name: asked.get(name, False) for name in ("decision_domain", "stance", "inline")}
     seed = None if options.get("seed") is None else str(options["seed"])
-    return Order(PROTOCOLS[protocol], own, asked.get("samples", 1), seed, options.get("rotation"))
+    return RunRecipe(PROTOCOLS[protocol], own, asked.get("samples", 1), seed, options.get("rotation"))
 
 
-def terms_of(asked: Mapping[str, Any], configs: Sequence[Config], options: Options, **more: Any) -> Terms:
+def settings_of(asked: Mapping[str, Any], configs: Sequence[Config], options: Options, **more: Any) -> BatchSettings:
     # One budget holds for the whole batch: the tightest that any of its configs sets.
     limits = {
         name: [getattr(config, name) for config in configs] for name in ("max_cost", "max_tokens", "max_parallel")
@@ -123,10 +123,12 @@ def terms_of(asked: Mapping[str, Any], configs: Sequence[Config], options: Optio
     weights = asked.get("weights")
     if isinstance(weights, str | Path):
         weights = validate(Weights, read_document(Path(weights)), str(weights))
-    councils = order_of("council", {**asked, "samples": 1}, configs[0], options)
-    return Terms(
+    councils = recipe_of("council", {**asked, "samples": 1}, configs[0], options)
+    return BatchSettings(
         caps=caps,
-        concurrency=asked.get("concurrency", SPOOLED_CONCURRENCY if asked.get("provider_batch") else CONCURRENCY),
+        concurrency=asked.get(
+            "concurrency", PROVIDER_BATCH_CONCURRENCY if asked.get("provider_batch") else CONCURRENCY
+        ),
         consent=asked.get("consent_confirmed") is True,
         weights=weights,
         escalate=(asked["escalate_below"], councils) if "escalate_below" in asked else None,

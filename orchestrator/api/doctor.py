@@ -9,12 +9,12 @@ from typing import Literal, Unpack
 
 import anyio
 
-from ..engine import faults
-from ..engine.adapters import Adapters, key_variables
-from ..engine.budget import price_lines
-from ..engine.models import Model, describe
-from ..engine.pools import keyed_pool
-from ..engine.provider import ListsModels, ProviderError, Tokens
+from ..engine.calls import faults
+from ..engine.calls.adapters import Adapters, key_variables
+from ..engine.calls.models import Model, describe
+from ..engine.calls.pools import keyed_pool
+from ..engine.calls.provider import ListsModels, ProviderError, Tokens
+from ..engine.money.budget import price_lines
 from ..errors import CouncilError
 from ..settings import Config, shipped
 from ..store import Store

@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 from sqlalchemy import Connection
 
-from ..engine.replies import InvalidReplyError, Text
+from ..engine.replies.parsing import InvalidReplyError, Text
 from ..errors import InputError, NotFoundError
 from ..formats.validation import validate
 from ..protocols.revision import rules

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 from urllib.parse import urlsplit
 
-from ..engine.adapters import LOOPBACK
+from ..engine.calls.adapters import LOOPBACK
 from ..errors import InputError
 from ..formats.validation import validate
 from ..protocols.refutation.evidence import MARKER, require_ours, task_folder

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from ..engine.audit import journal_problems
+from ..engine.audit.verification import journal_problems
 from ..engine.protocol import Protocol
 from ..engine.results import CONSENT, Result
 from ..engine.runner import ENDED, stored_setup

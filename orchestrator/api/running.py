@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ..decisions import Decision, Packet, build_packet, read_decision
-from ..engine.adapters import Adapters
-from ..engine.budget import Budget, require_prices
-from ..engine.commons import Commons
-from ..engine.estimates import Estimate
+from ..engine.calls.adapters import Adapters
+from ..engine.calls.limits import SharedLimits
+from ..engine.calls.pools import with_pool
+from ..engine.calls.provider import Provider
 from ..engine.events import Listener
-from ..engine.pools import with_pool
-from ..engine.prompts import Prompts
+from ..engine.money.budget import Budget, require_prices
+from ..engine.money.estimates import Estimate
+from ..engine.prompts.templates import Prompts
 from ..engine.protocol import Brief, Protocol
-from ..engine.provider import Provider
 from ..engine.results import Disclosure, reading_notices
-from ..engine.run import Res
+from ..engine.rounds.run import Res
+from ..engine.rounds.table import Table
 from ..engine.runner import Runner, preview, rotation_key
 from ..engine.setup import Setup
-from ..engine.table import Table
 from ..errors import InputError
 from ..formats.validation import validate
 from ..settings import Config, Settings, load_config
@@ -107,8 +107,8 @@ async def set_up(
 
 def runner_for(setup: Setup, session: Session, options: Options) -> Runner:
     adapters = session.adapters(setup.config, options.get("providers"))
-    commons = Commons(Budget(setup.config), pacers=session.pacers)
-    return Runner(setup, session.store, adapters, options.get("on_event"), commons)
+    limits = SharedLimits(Budget(setup.config), pacers=session.pacers)
+    return Runner(setup, session.store, adapters, options.get("on_event"), limits)
 
 
 async def _laid(job: Job, session: Session, options: Options, *, load: bool) -> tuple[Table, list[Disclosure]]:

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Unpack, cast
 
-from ..engine.adapters import Adapters
-from ..engine.pacing import Pacer
-from ..engine.provider import Provider
+from ..engine.calls.adapters import Adapters
+from ..engine.calls.pacing import Pacer
+from ..engine.calls.provider import Provider
 from ..settings import Config, Settings, load_config
 from ..store import Store
 

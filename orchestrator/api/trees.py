@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import anyio
 
-from ..engine.adapters import key_variables
+from ..engine.calls.adapters import key_variables
 from ..engine.events import Event
 from ..settings import Config
 from ..store.database import own_files

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 
-from ..engine.estimates import Estimate
+from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure, Usage
 from ..protocols.poll import rules
 from ..protocols.poll.result import PollResult
 from ..protocols.poll.rules import Weights
 from ..store.batches import Batch, Item
 from .output import Line, line
-from .plan import Panel
+from .plan import PanelSetup
 from .result import Escalation
 
 
@@ -55,7 +55,7 @@ async def lines(batch: Batch, weights: Weights, samples: int, below: float) -> A
             yield poll | {"escalated": False}
 
 
-def caveats(weights: Weights, panels: Sequence[Panel], samples: int) -> Iterator[Disclosure]:
+def caveats(weights: Weights, panels: Sequence[PanelSetup], samples: int) -> Iterator[Disclosure]:
     """Weights are calibrated for the models and the samples that they were learned on."""
     fewest = min(len(set(panel.setup.config.pool)) for panel in panels)
     if fewest < len(weights.weights) or samples < weights.samples:

@@ -5,9 +5,9 @@ from typing import Any
 
 import anyio
 
-from ..engine import accounts
-from ..engine.budget import Spend
 from ..engine.concurrency import at_once
+from ..engine.money import accounts
+from ..engine.money.budget import Spend
 from ..engine.results import Result
 from ..engine.runner import ENDED, Runner
 from ..errors import RunBusyError
@@ -19,7 +19,7 @@ FAILURES_IN_A_ROW = 25
 POLL_SECONDS = 1.0
 
 
-class Brake:
+class StopRule:
     """Tells when going on would only add failures, or results that are degraded for good."""
 
     def __init__(self, *, keep_going: bool) -> None:
@@ -27,13 +27,13 @@ class Brake:
         self._keep_going = keep_going
         self._failures = 0
 
-    def heed(self, runner: Runner, result: Result, *, is_retry: bool) -> None:
+    def record_result(self, runner: Runner, result: Result, *, is_retry: bool) -> None:
         failed, caller = result.status == "failed", runner.caller
         # Runs that failed before come first in a resume, and may well fail again.
         self._failures = self._failures + (not is_retry) if failed else 0
         dead = [ban for model in runner.setup.models.values() if (ban := caller.ban_on(model))]
-        if caller.commons.spent_budget:
-            self.cause = self.cause or caller.commons.spent_budget
+        if caller.limits.spent_budget:
+            self.cause = self.cause or caller.limits.spent_budget
         elif len(dead) == len(runner.setup.models):
             self.cause = self.cause or dead[0].message
         elif dead and not self._keep_going:
@@ -61,7 +61,7 @@ async def run_items(
     *,
     concurrency: int,
     grants: Mapping[str, Any],
-    brake: Brake,
+    stop_rule: StopRule,
     done: Callable[[], object],
 ) -> None:
     taking = anyio.Lock(fast_acquire=True)
@@ -69,18 +69,18 @@ async def run_items(
     async def lane() -> None:
         while True:
             async with taking:
-                item = None if brake.cause else await anext(items, None)
+                item = None if stop_rule.cause else await anext(items, None)
             if item is None:
                 return
             runner = runners[item.panel]
             if result := await settle(runner, item.protocol, item.run_id, grants):
-                brake.heed(runner, result, is_retry=item.status == "failed")
+                stop_rule.record_result(runner, result, is_retry=item.status == "failed")
             done()
 
     async def heed_a_cancel() -> None:
         while (state := await batch.state())[0] in ACTIVE:  # noqa: ASYNC110
             await anyio.sleep(POLL_SECONDS)
-        brake.cause = state[1] or "It was cancelled."
+        stop_rule.cause = state[1] or "It was cancelled."
 
     await at_once([lane] * concurrency, beside=[heed_a_cancel])
 

@@ -9,13 +9,13 @@ from typing import IO, Any
 
 from ..decisions import Decision, Packet, build_packet
 from ..decisions.many import Placed
-from ..engine.adapters import Adapters
-from ..engine.estimates import Estimate
+from ..engine.calls.adapters import Adapters
+from ..engine.money.estimates import Estimate
 from ..engine.protocol import Protocol
 from ..engine.results import reading_notices
+from ..engine.rounds.table import Table
 from ..engine.runner import Runner, preview
 from ..engine.setup import Setup
-from ..engine.table import Table
 from ..errors import InputError
 from ..formats.validation import validate
 from ..store.batches import Planned
@@ -23,7 +23,7 @@ from ..values import canon, digest, sha256
 
 
 @dataclass(frozen=True)
-class Panel:
+class PanelSetup:
     """One config's models and prompts."""
 
     name: str
@@ -32,7 +32,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRecipe:
     """What is to be run for each decision."""
 
     protocol: Protocol[Any, Any]
@@ -52,14 +52,14 @@ class Row:
     """What the decision holds beside its packet."""
     notices: list[dict[str, Any]]
 
-    def brief(self, order: Order, panel: Panel, sample: int) -> Any:
+    def brief(self, recipe: RunRecipe, panel: PanelSetup, sample: int) -> Any:
         packet = {"rubric": panel.setup.config.rubric} | self.packet
         own = {"sample": sample, "activation": self.unseen.get("activation")}
-        own["leading"] = self.unseen.get("leading") if order.asked.get("stance") == "adversarial" else None
-        if not order.asked.get("if_warranted"):
+        own["leading"] = self.unseen.get("leading") if recipe.asked.get("stance") == "adversarial" else None
+        if not recipe.asked.get("if_warranted"):
             own["activation"] = None
-        known = {name: value for name, value in own.items() if name in order.protocol.brief.model_fields}
-        return validate(order.protocol.brief, {"packet": packet, **known, **order.asked}, self.where)
+        known = {name: value for name, value in own.items() if name in recipe.protocol.brief.model_fields}
+        return validate(recipe.protocol.brief, {"packet": packet, **known, **recipe.asked}, self.where)
 
 
 @dataclass
@@ -69,7 +69,9 @@ class Plan:
     digest: str = ""
     largest: Row | None = None
 
-    def read(self, source: Iterable[Placed], order: Order, panels: Sequence[Panel], root: Path | None) -> None:
+    def read(
+        self, source: Iterable[Placed], recipe: RunRecipe, panels: Sequence[PanelSetup], root: Path | None
+    ) -> None:
         taken: dict[int, int] = {}
         twins: Counter[str] = Counter()
         most = 0
@@ -82,7 +84,7 @@ class Plan:
             if (earlier := taken.setdefault(hash(row.id), self.decisions)) != self.decisions:
                 first = next(each.where for index, each in enumerate(self.rows()) if index == earlier)
                 raise InputError(f"{where}: the id {row.id!r} is also that of {first}. Give each its own.")
-            row.brief(order, panels[0], 0)
+            row.brief(recipe, panels[0], 0)
             line = canon(vars(row))
             for panel in panels:
                 panel.adapters.refuse_keys(line, where)
@@ -90,44 +92,54 @@ class Plan:
             self.decisions, self.digest = self.decisions + 1, sha256(self.digest, line)
             if len(line) > most:
                 most, self.largest = len(line), row
-        self.check_fit(order, panels)
+        self.check_fit(recipe, panels)
 
-    def check_fit(self, order: Order, panels: Sequence[Panel]) -> None:
+    def check_fit(self, recipe: RunRecipe, panels: Sequence[PanelSetup]) -> None:
         """If the largest packet fits each seat in every rotation, all do."""
         for panel in panels if self.largest else ():
             for rotation in range(len(panel.setup.config.pool)):
-                self._preview(self.largest, order, panel, rotation)
+                self._preview(self.largest, recipe, panel, rotation)
 
     def rows(self) -> Iterator[Row]:
         self.file.seek(0)
         return (Row(**json.loads(line)) for line in self.file)
 
     def runs(
-        self, order: Order, runners: Sequence[tuple[Panel, Runner]], only: Collection[tuple[str, str]] | None = None
+        self,
+        recipe: RunRecipe,
+        runners: Sequence[tuple[PanelSetup, Runner]],
+        only: Collection[tuple[str, str]] | None = None,
     ) -> Iterator[Planned]:
         """With `only`, for those pairs of a decision's id and a panel's name."""
         for index, row in enumerate(self.rows()):
             scoring = {"expected": row.unseen.get("expected"), "tags": row.unseen.get("tags", [])}
             for panel, runner in runners:
-                for sample in range(order.samples) if only is None or (row.id, panel.name) in only else ():
-                    brief = row.brief(order, panel, sample).model_dump(mode="json", exclude_defaults=True)
-                    inputs = [row.id, order.protocol.name, order.protocol.rules, brief, panel.setup.voice, sample]
-                    key = digest([*inputs, order.seed, order.rotation])
+                for sample in range(recipe.samples) if only is None or (row.id, panel.name) in only else ():
+                    brief = row.brief(recipe, panel, sample).model_dump(mode="json", exclude_defaults=True)
+                    inputs = [
+                        row.id,
+                        recipe.protocol.name,
+                        recipe.protocol.rules,
+                        brief,
+                        panel.setup.fingerprint,
+                        sample,
+                    ]
+                    key = digest([*inputs, recipe.seed, recipe.rotation])
                     spec = runner.spec(
                         f"b-{key[:20]}",
-                        order.protocol,
+                        recipe.protocol,
                         brief,
                         decision_id=row.id,
-                        seed=sha256(order.seed or key, row.id, str(sample))[:32],
-                        rotation=index + sample if order.rotation is None else order.rotation,
+                        seed=sha256(recipe.seed or key, row.id, str(sample))[:32],
+                        rotation=index + sample if recipe.rotation is None else recipe.rotation,
                         notices=row.notices,
                     )
                     yield Planned(spec, row.packet["question"], panel.name, sample, scoring)
 
     def estimate(
         self,
-        order: Order,
-        panels: Sequence[Panel],
+        recipe: RunRecipe,
+        panels: Sequence[PanelSetup],
         ended: Mapping[tuple[str, str], int],
         *,
         at_once: int,
@@ -137,9 +149,9 @@ class Plan:
         slowest = 0
         for index, row in enumerate(self.rows()):
             for panel in panels:
-                if not (left := order.samples - ended.get((row.id, panel.name), 0)):
+                if not (left := recipe.samples - ended.get((row.id, panel.name), 0)):
                     continue
-                one = self._preview(row, order, panel, index)
+                one = self._preview(row, recipe, panel, index)
                 slowest = max(slowest, one.seconds)
                 for name, total in totals.items():
                     amount = getattr(one, name)
@@ -149,11 +161,11 @@ class Plan:
         return Estimate(**totals | {"seconds": max(slowest, totals["seconds"] // at_once)}, seats=())
 
     @staticmethod
-    def _preview(row: Any, order: Order, panel: Panel, rotation: int) -> Estimate:
-        table = Table(panel.setup, seed="", rotation=rotation if order.rotation is None else order.rotation)
-        brief = row.brief(order, panel, 0)
+    def _preview(row: Any, recipe: RunRecipe, panel: PanelSetup, rotation: int) -> Estimate:
+        table = Table(panel.setup, seed="", rotation=rotation if recipe.rotation is None else recipe.rotation)
+        brief = row.brief(recipe, panel, 0)
         try:
-            return preview(order.protocol, brief, table)
+            return preview(recipe.protocol, brief, table)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
 

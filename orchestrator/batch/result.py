@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ..decisions import Packet
-from ..engine.estimates import Estimate
+from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure, Usage
 from ..protocols.panel.result import PanelResult
 from ..values import Value

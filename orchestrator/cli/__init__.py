@@ -71,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _command_line()(arguments, prog_name="council")
     except CouncilError as error:
-        from ..reports.document import visible
+        from ..document import visible
 
         print(visible(str(error) if isinstance(error, InterruptedRunError) else f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

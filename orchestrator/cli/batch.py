@@ -126,7 +126,7 @@ def worker(
 ) -> None:
     """Run the decisions of cluster batches. SIGTERM drains it, and a second signal ends it at once."""
     from ..api.worker import run_worker
-    from ..reports.document import visible
+    from ..document import visible
     from . import session
     from .progress import progress
 

@@ -45,8 +45,8 @@ def compare(
     from rich.console import Console
 
     from ..api.comparison import compare as measure
+    from ..document import visible
     from ..formats.writing import Output, write_files
-    from ..reports.document import visible
     from ..reports.formats import render_comparison
     from .session import wait_for
 

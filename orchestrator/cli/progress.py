@@ -16,9 +16,9 @@ from rich.progress import Progress as Bar
 from rich.table import Table
 
 from ..batch.result import Progress
+from ..document import Span, Tone, brief, visible
 from ..engine.events import LOGGER, Event, Listener
-from ..reports.common import money
-from ..reports.document import Span, Tone, brief, visible
+from ..protocols.reporting import money
 from ..reports.terminal import styled
 from .options import Watching
 

@@ -73,7 +73,7 @@ def gate(
 ) -> None:
     """Check that a task's evidence folder holds a sound record. Calls no model."""
     from ..api.refutation import gate as adjudicate
-    from ..reports.refutation import gate as report
+    from ..protocols.refutation.report import gate as report
     from . import session
 
     checked = session.wait_for(

@@ -100,7 +100,7 @@ def brief(
 ) -> None:
     """Print the numbered list of objections for a node's next writer or critic."""
     from ..api.ledger import ledger_brief
-    from ..reports.document import visible
+    from ..document import visible
     from ..reports.formats import to_json
     from .session import wait_for
 
@@ -111,7 +111,7 @@ def brief(
 def show(implementation: Implementation, bounds: Bounds, where: Where, json: AsJson = False) -> None:
     """Print a ledger, round by round."""
     from ..api.ledger import ledger_show
-    from ..reports.revision import ledger
+    from ..protocols.revision.report import ledger
     from . import session
 
     shown = session.wait_for(ledger_show(implementation, **asdict(bounds), **where.settings()))

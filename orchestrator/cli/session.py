@@ -18,11 +18,11 @@ from ..api.running import DryRun, Options
 from ..api.session import store_of
 from ..api.stored import load_run
 from ..decisions import Packet
+from ..document import Block, visible
 from ..engine.events import Event
 from ..engine.results import Result
 from ..errors import CouncilError, InterruptedRunError, StoreError
 from ..reports import formats, listings
-from ..reports.document import Block, visible
 from ..reports.pages import run_page
 from ..store.postgres import shown
 from .options import Limits, Output, Watching, Where

@@ -30,7 +30,7 @@ def init(
 def doctor(seating: Seating, json: AsJson = False) -> None:
     """Check keys, endpoints, model ids and prices. Calls no model."""
     from ..api.doctor import doctor as examine
-    from ..reports.document import Block, Bullets, Code, Span, Tone
+    from ..document import Block, Bullets, Code, Span, Tone
     from . import session
 
     diagnosis = session.wait_for(examine(**seating.options()))

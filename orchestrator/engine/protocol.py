@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
-from .estimates import Step
-from .run import Res, Run
-from .table import Table
+from .money.estimates import Step
+from .rounds.run import Res, Run
+from .rounds.table import Table
 
 Brief = TypeVar("Brief", bound=BaseModel)
 

@@ -11,19 +11,19 @@ import anyio
 from ..errors import InputError, StoreError
 from ..store import Entry, Journal, Key, RunSpec, Store
 from ..values import canon, sha256
-from . import accounts
-from .adapters import Adapters
-from .budget import require_prices
-from .calls import Caller
-from .commons import Commons
-from .estimates import Estimate, estimate
+from .calls.adapters import Adapters
+from .calls.caller import Caller
+from .calls.limits import SharedLimits
+from .calls.provider import LoadsModels, ProviderError
 from .events import Events, Listener
+from .money import accounts
+from .money.budget import require_prices
+from .money.estimates import Estimate, estimate
 from .protocol import Brief, Protocol
-from .provider import LoadsModels, ProviderError
 from .results import Disclosure
-from .run import Res, Run, StoppedError
+from .rounds.run import Res, Run, StoppedError
+from .rounds.table import Table
 from .setup import Setup
-from .table import Table
 
 AMENDMENT = "amendment"
 ENDED = ("complete", "degraded", "declined")
@@ -60,12 +60,12 @@ class Runner:
         store: Store,
         adapters: Adapters,
         listener: Listener | None = None,
-        commons: Commons | None = None,
+        limits: SharedLimits | None = None,
     ) -> None:
         require_prices(setup)
         self.setup = setup
         self.store = store
-        self.caller = Caller(setup.config, adapters, commons)
+        self.caller = Caller(setup.config, adapters, limits)
         self._adapters = adapters
         self._listener = listener
 
@@ -151,7 +151,7 @@ class Runner:
         granted = {Key("note", name): {"value": value} for name, value in grants.items()}
         journal.stage({key: body for key, body in granted.items() if key not in journal})
         if count_spent:
-            self.caller.commons.budget.spent += accounts.charged(journal, setup)
+            self.caller.limits.budget.spent += accounts.charged(journal, setup)
         return await self._drive(protocol, protocol.brief.model_validate(spec.brief), spec, journal, setup)
 
     async def _drive(

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from ..settings import Config, ModelConfig
 from ..values import canon, sha256
-from .models import Model, describe
-from .prompts import Prompts
+from .calls.models import Model, describe
+from .prompts.templates import Prompts
 
 # The rest decides who sits where and what they read, so it holds for the whole of a run.
 _AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel")
@@ -41,7 +41,7 @@ class Setup:
         return sha256(self.body)
 
     @cached_property
-    def voice(self) -> str:
+    def fingerprint(self) -> str:
         """A digest of what shapes the models' tasks and answers. Limits, prices and addresses are no part of it."""
         config = self.config.model_dump(mode="json", include={"pool", "chair", "lenses", "members", "reviewers"})
         models = {

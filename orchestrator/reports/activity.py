@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from ..engine.replies import InvalidReplyError, read_object
+from ..engine.replies.parsing import InvalidReplyError, read_object
 from ..store import StoredRun
 from ..values import Value
 from .transcript import Exchange, exchanges
@@ -20,7 +20,7 @@ class SeatState(Value):
     """From its latest reply, which may yet prove invalid."""
 
 
-class Happening(Value):
+class CallEvent(Value):
     name: Literal["call.sent", "call.replied", "call.failed"]
     at: float
     round: str
@@ -33,14 +33,14 @@ def seats(stored: StoredRun) -> list[SeatState]:
     return [_state(each, is_live=stored.info.status == "running") for each in latest.values()]
 
 
-def happenings(calls: Sequence[Exchange]) -> list[Happening]:
+def call_events(calls: Sequence[Exchange]) -> list[CallEvent]:
     found = []
     for call in calls:
         place = {"round": call.key.round, "seat": call.key.seat, "model": call.request["model"]}
-        found.append(Happening(name="call.sent", at=call.request["at"], **place))
+        found.append(CallEvent(name="call.sent", at=call.request["at"], **place))
         if call.outcome:
             found.append(
-                Happening(
+                CallEvent(
                     name="call.failed" if "fault" in call.outcome else "call.replied", at=call.outcome["at"], **place
                 )
             )

@@ -1,30 +1,14 @@
 """A result as a MADR decision record. Its status is `proposed`: people decide."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date
 
-from ..decisions import Option, Packet
+from ..decisions import Packet
 from ..decisions.packet import CONTEXT
+from ..document import Block, Heading, Paragraph, Record, brief, parts, section
 from ..engine.results import Result
-from . import common
-from .document import Block, Heading, Line, Paragraph, brief, parts, section
+from ..protocols import reporting as common
 from .markdown import to_markdown
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record:
-    question: str
-    options: Sequence[Option]
-    option: str | None
-    because: str
-    confidence: Sequence[Line]
-    good: Sequence[str]
-    bad: Sequence[Line]
-    revisit: Sequence[str]
-    pros: Mapping[str, Sequence[str]]
-    cons: Mapping[str, Sequence[str]]
-    drivers: Sequence[str] = ()
 
 
 def to_adr(record: Record, result: Result, packet: Packet | None, made: date | None) -> str:
@@ -33,7 +17,7 @@ def to_adr(record: Record, result: Result, packet: Packet | None, made: date | N
 
 
 def _blocks(record: Record, result: Result, packet: Packet | None) -> Iterator[Block]:
-    titles = {option.id: brief(option.description, 160) or option.id for option in record.options}
+    titles = {option: brief(description, 160) or option for option, description in record.options.items()}
     yield Heading(brief(record.question, 160), 1)
     yield Heading("Context and Problem Statement")
     if packet and packet.context:

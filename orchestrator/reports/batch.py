@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from ..batch.result import BatchResult, Escalation
+from ..document import Block, Bullets, Heading, Paragraph, Span, counted, section
+from ..protocols import reporting as common
 from ..store.batches import BatchInfo
-from . import common, listings
-from .document import Block, Bullets, Heading, Paragraph, Span, counted, section
+from . import listings
 
 
 def report(result: BatchResult) -> Iterator[Block]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..analysis.result import Bias, Comparison, Entry, Learned
+from ..document import Block, Bullets, Grid, Heading, Line, Paragraph, Span, counted, section
 from ..errors import require_extra
-from . import common
-from .document import Block, Bullets, Grid, Heading, Line, Paragraph, Span, counted, section
+from ..protocols import reporting as common
 
 COLUMNS = (
     *("name", "kind", "decisions", "accuracy", "interval_low", "interval_high"),

@@ -9,17 +9,23 @@ from rich.console import Console
 
 from ..analysis.result import Comparison
 from ..decisions import Packet
+from ..document import CONTROLS, Block, Code, Heading, Record
 from ..engine.results import Result
 from ..errors import InputError
 from ..formats import sheets
+from ..protocols import reporting as common
+from ..protocols.council import report as council
+from ..protocols.panel import report as panel
+from ..protocols.poll import report as poll
+from ..protocols.refutation import report as refutation
 from ..protocols.refutation.result import RefutationResult
+from ..protocols.refutation.sarif_export import to_sarif
+from ..protocols.revision import report as revision
 from ..protocols.revision.result import RevisionResult
-from . import common, comparison, council, panel, poll, refutation, revision
-from .adr import Record, to_adr
-from .document import CONTROLS, Block, Code, Heading
+from . import comparison
+from .adr import to_adr
 from .html import to_html
 from .markdown import to_markdown
-from .sarif import to_sarif
 from .terminal import to_terminal
 
 _REPORTS: dict[str, Callable[[Any], Iterable[Block]]] = {

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from . import common
-from .document import Block, brief, counted, parts, visible
+from ..document import Block, brief, counted, parts, visible
+from ..protocols import reporting as common
 
 
 @cache

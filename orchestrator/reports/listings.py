@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ..decisions import Packet
-from ..engine.audit import Verification
-from ..engine.estimates import Estimate
+from ..document import Block, Bullets, Grid, Heading, Paragraph, Span, brief, counted
+from ..engine.audit.verification import Verification
+from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure
+from ..protocols import reporting as common
 from ..store import RunInfo
-from . import common
-from .document import Block, Bullets, Grid, Heading, Paragraph, Span, brief, counted
 
 
 def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclosure], *, fits: bool) -> Iterator[Block]:

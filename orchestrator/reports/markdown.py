@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from .document import Block, Bullets, Code, Grid, Heading, Line, Paragraph, Picture, parts, visible
+from ..document import Block, Bullets, Code, Grid, Heading, Line, Paragraph, Picture, parts, visible
 
 _INLINE = re.compile(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(\d*)((?<=\d)[.)](?=\s|$)|(?<!\d)[#+=-])")

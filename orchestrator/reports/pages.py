@@ -5,9 +5,12 @@ from typing import Any
 
 from ..decisions import Packet
 from ..engine.results import Result
+from ..protocols import reporting as common
+from ..protocols.council import report as council
+from ..protocols.refutation import report as refutation
 from ..protocols.refutation.result import RefutationResult
 from ..store import StoredRun
-from . import activity, common, council, refutation
+from . import activity
 from .formats import blocks_of
 from .html import page
 from .transcript import Exchange, exchanges

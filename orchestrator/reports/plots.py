@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..analysis.result import Comparison
-from .document import Picture, brief, visible
+from ..document import Picture, brief, visible
 
 # A name is never read as mathematics.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}

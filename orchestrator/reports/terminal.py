@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from .document import Block, Bullets, Code, Grid, Heading, Line, Paragraph, Picture, parts, visible
+from ..document import Block, Bullets, Code, Grid, Heading, Line, Paragraph, Picture, parts, visible
 
 WIDEST = 110
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..engine.sitting import describe_place
+from ..document import Block, Code, Heading, Paragraph
+from ..engine.rounds.seat_runner import describe_place
 from ..store import Journal, Key, StoredRun
-from .document import Block, Code, Heading, Paragraph
 
 
 @dataclass(frozen=True)

@@ -14,22 +14,22 @@ from fastapi.responses import JSONResponse, Response
 from starlette.exceptions import HTTPException
 
 from ..api.running import Options
+from ..document import Heading, Paragraph
 from ..engine.concurrency import at_once
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError
-from ..reports.document import Heading, Paragraph
 from . import routes, web
-from .desk import Desk, open_desk
 from .guard import Guard, is_loopback
+from .run_manager import RunManager, open_manager
 
 SHORTEST_TOKEN = 8
 
 _CODES = ((NotFoundError, 404), (ConflictError, 409), (InputError, 400), (CouncilError, 503))
 
 
-def create_app(desk: Desk, *, token: str | None, hosts: Collection[str] | None) -> FastAPI:
+def create_app(manager: RunManager, *, token: str | None, hosts: Collection[str] | None) -> FastAPI:
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="Council Orchestrator", version=version("council-orchestrator"), docs_url=None, redoc_url=None)
-    app.state.desk, app.state.token = desk, token
+    app.state.manager, app.state.token = manager, token
     app.include_router(routes.router)
     app.include_router(web.router)
     for kind in (CouncilError, RequestValidationError, HTTPException):
@@ -83,8 +83,8 @@ async def serve(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --host or --port."
         ) from None
     with listener:
-        async with open_desk("http", roots, options) as desk:
-            app = create_app(desk, token=token, hosts=hosts)
+        async with open_manager("http", roots, options) as manager:
+            app = create_app(manager, token=token, hosts=hosts)
             server = _Server(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1))
 
             async def stop() -> None:

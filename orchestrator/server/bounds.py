@@ -8,7 +8,7 @@ from typing import Any
 from ..api.running import Options, configure
 from ..api.stored import load_run, stored_result
 from ..decisions import Decision, Packet
-from ..engine.pools import keyed_pool
+from ..engine.calls.pools import keyed_pool
 from ..engine.results import Result
 from ..errors import InputError
 from ..formats.validation import validate

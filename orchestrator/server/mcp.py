@@ -17,14 +17,14 @@ from ..api.ledger import LedgerBrief, RecordedTurn
 from ..api.running import Options
 from ..api.stored import stored_result
 from ..decisions import Decision
-from ..engine.estimates import Estimate
+from ..engine.money.estimates import Estimate
 from ..errors import ConflictError, CouncilError
 from ..formats.validation import validate
 from ..protocols.panel.result import Domain, Stance
 from ..protocols.revision.result import Revision
 from ..reports.formats import render
-from .desk import Desk, RunStatus, open_desk
 from .requests import CouncilRequest, PanelRequest, RefutationRequest, Request
+from .run_manager import RunManager, RunStatus, open_manager
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -43,13 +43,13 @@ Cap = Annotated[float | None, Field(description="A hard cap in USD. The server's
 
 
 class Tools:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, manager: RunManager) -> None:
+        self._manager = manager
 
     async def estimate(self, decision: Decision, decision_domain: Domain | None = None) -> Estimate:
         """The calls, cost and time of a council, or of a panel if decision_domain is given. Calls no model."""
         panel = decision_domain and PanelRequest(decision=decision, decision_domain=decision_domain)
-        return (await self._desk.estimate(panel or CouncilRequest(decision=decision))).estimate
+        return (await self._manager.estimate(panel or CouncilRequest(decision=decision))).estimate
 
     async def start_council(
         self,
@@ -110,7 +110,7 @@ class Tools:
     ) -> RunStatus:
         """A run's status. It waits so long for the run to end, and reports progress meanwhile."""
         deadline, told = anyio.current_time() + wait_seconds, -1
-        async for _, now in self._desk.watch(run_id):
+        async for _, now in self._manager.watch(run_id):
             if (replied := sum(seat.state == "replied" for seat in now.seats)) > told:
                 told = replied
                 await context.report_progress(
@@ -122,18 +122,18 @@ class Tools:
 
     async def run_result(self, run_id: str, format: Literal["md", "json", "patch"] = "md") -> str:
         """A run's report, its whole result as JSON, or the patch of a refutation that fixed something."""
-        stored = await self._desk.store.load(run_id)
+        stored = await self._manager.store.load(run_id)
         if stored.result is None:
             raise ConflictError(f"Run {run_id} has no result yet. Call run_status, or resume_run if it has stopped.")
         return render(stored_result(stored), format)
 
     async def resume_run(self, run_id: str, consent_confirmed: Consent = False, max_cost: Cap = None) -> RunStatus:
         """Go on with a run that failed, was cancelled, or awaits consent. Nothing is paid for twice."""
-        return await self._desk.resume(run_id, consent_confirmed=consent_confirmed, max_cost=max_cost)
+        return await self._manager.resume(run_id, consent_confirmed=consent_confirmed, max_cost=max_cost)
 
     async def cancel_run(self, run_id: str) -> RunStatus:
         """Stop a run. Every reply received is kept."""
-        return await self._desk.cancel(run_id)
+        return await self._manager.cancel(run_id)
 
     async def ledger_record(
         self, implementation: str, dispatch: dict[str, Any], bound: int = 2, max_rounds: int = 8
@@ -145,23 +145,23 @@ class Tools:
         note}], diff: a unified diff of this turn}.
         """
         return await ledger.ledger_record(
-            implementation, dispatch, bound=bound, max_rounds=max_rounds, **self._desk.options
+            implementation, dispatch, bound=bound, max_rounds=max_rounds, **self._manager.options
         )
 
     async def ledger_brief(self, implementation: str, node: str, role: Literal["writer", "critic"]) -> LedgerBrief:
         """The numbered objections to give a node's next writer or critic."""
-        return await ledger.ledger_brief(implementation, node=node, role=role, **self._desk.options)
+        return await ledger.ledger_brief(implementation, node=node, role=role, **self._manager.options)
 
     async def ledger_show(self, implementation: str) -> Revision:
         """All of an implementation's objections and turns."""
-        return await ledger.ledger_show(implementation, **self._desk.options)
+        return await ledger.ledger_show(implementation, **self._manager.options)
 
     async def _start(self, kind: type[Request], key: str | None, **asked: object) -> RunStatus:
-        return await self._desk.start(validate(kind, asked, "the arguments"), key)
+        return await self._manager.start(validate(kind, asked, "the arguments"), key)
 
 
-def create_server(desk: Desk) -> MCPServer:
-    server, tools = MCPServer("council", instructions=INSTRUCTIONS, log_level="WARNING"), Tools(desk)
+def create_server(manager: RunManager) -> MCPServer:
+    server, tools = MCPServer("council", instructions=INSTRUCTIONS, log_level="WARNING"), Tools(manager)
     reading = ("estimate", "run_status", "run_result", "ledger_brief", "ledger_show")
     for name in (name for name in vars(Tools) if not name.startswith("_")):
         hints = ToolAnnotations(read_only_hint=name in reading, destructive_hint=False)
@@ -181,5 +181,5 @@ def _explained(tool: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
 
 
 async def serve(roots: Sequence[Path], options: Options) -> None:
-    async with open_desk("mcp", roots, options) as desk:
-        await create_server(desk).run_stdio_async()
+    async with open_manager("mcp", roots, options) as manager:
+        await create_server(manager).run_stdio_async()

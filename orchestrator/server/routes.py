@@ -20,20 +20,20 @@ from ..reports.transcript import exchanges
 from ..settings.config import Amount
 from ..store import RunInfo
 from ..values import Value
-from .desk import Desk, RunStatus
 from .requests import CouncilRequest, PanelRequest, RefutationRequest
+from .run_manager import RunManager, RunStatus
 
 
-def _desk(request: Http) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+def _manager(request: Http) -> RunManager:
+    manager: RunManager = request.app.state.manager
+    return manager
 
 
 def _protocol(body: Any) -> Any:
     return body.get("protocol", "council") if isinstance(body, dict) else getattr(body, "protocol", None)
 
 
-AtDesk = Annotated[Desk, Depends(_desk)]
+Manager = Annotated[RunManager, Depends(_manager)]
 Asked = Annotated[
     Annotated[CouncilRequest, Tag("council")]
     | Annotated[PanelRequest, Tag("panel")]
@@ -60,39 +60,39 @@ router = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}})
 
 
 @router.post("/estimates")
-async def estimate(request: Asked, desk: AtDesk) -> DryRun:
+async def estimate(request: Asked, manager: Manager) -> DryRun:
     """The calls and cost of a request. No model is called."""
-    return await desk.estimate(request)
+    return await manager.estimate(request)
 
 
 @router.post("/runs", status_code=202)
 async def start(
-    request: Asked, desk: AtDesk, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
+    request: Asked, manager: Manager, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
 ) -> RunStatus:
     """Start a run. The same Idempotency-Key with the same body gives the same run, and with another body 409."""
-    return await desk.start(request, idempotency_key)
+    return await manager.start(request, idempotency_key)
 
 
 @router.get("/runs")
 async def list_runs(
-    desk: AtDesk,
+    manager: Manager,
     search: str = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> list[RunInfo]:
     """The stored runs, newest first."""
-    return await desk.store.recent(limit, search, offset)
+    return await manager.store.recent(limit, search, offset)
 
 
 @router.get("/runs/{run_id}")
-async def status(run_id: str, desk: AtDesk) -> RunStatus:
-    return await desk.status(run_id)
+async def status(run_id: str, manager: Manager) -> RunStatus:
+    return await manager.status(run_id)
 
 
 @router.get("/runs/{run_id}/result", response_model=None, responses={200: {"model": AnyResult}})
-async def result(run_id: str, desk: AtDesk) -> Any:
+async def result(run_id: str, manager: Manager) -> Any:
     """The result, as `--json` prints it. 409 while there is none."""
-    stored = await desk.store.load(run_id)
+    stored = await manager.store.load(run_id)
     if stored.result is None:
         raise ConflictError(f"Run {stored.spec.run_id} is {stored.info.status}, and has no result yet.")
     return stored.result
@@ -101,35 +101,39 @@ async def result(run_id: str, desk: AtDesk) -> Any:
 @router.get(
     "/runs/{run_id}/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
 )
-async def events(run_id: str, desk: AtDesk, last_event_id: Annotated[int, Header(ge=0)] = 0) -> StreamingResponse:
+async def events(run_id: str, manager: Manager, last_event_id: Annotated[int, Header(ge=0)] = 0) -> StreamingResponse:
     """Server-sent events, after Last-Event-ID if it is given: each call, and then `run.ended` with the status."""
-    await desk.store.load(run_id)
+    await manager.store.load(run_id)
 
     async def stream() -> AsyncIterator[str]:
         sent = last_event_id
         yield "retry: 1000\n\n"
-        async for stored, now in desk.watch(run_id):
-            for happening in activity.happenings(exchanges(stored))[sent:]:
+        async for stored, now in manager.watch(run_id):
+            for event in activity.call_events(exchanges(stored))[sent:]:
                 sent += 1
-                yield f"id: {sent}\nevent: {happening.name}\ndata: {happening.model_dump_json()}\n\n"
+                yield f"id: {sent}\nevent: {event.name}\ndata: {event.model_dump_json()}\n\n"
             yield ":\n\n" if now.status == "running" else f"event: run.ended\ndata: {now.model_dump_json()}\n\n"
 
     return StreamingResponse(stream(), media_type="text/event-stream")
 
 
 @router.post("/runs/{run_id}/consent", status_code=202)
-async def consent(run_id: str, given: Consent, desk: AtDesk) -> RunStatus:
+async def consent(run_id: str, given: Consent, manager: Manager) -> RunStatus:
     """Let a panel go on with the axes that its result shows."""
-    return await desk.resume(run_id, consent_confirmed=True) if given.consent_confirmed else await desk.status(run_id)
+    return (
+        await manager.resume(run_id, consent_confirmed=True)
+        if given.consent_confirmed
+        else await manager.status(run_id)
+    )
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
-async def resume(run_id: str, desk: AtDesk, given: Resumption | None = None) -> RunStatus:
+async def resume(run_id: str, manager: Manager, given: Resumption | None = None) -> RunStatus:
     """Go on with a run that failed or was cancelled. A higher cap holds up to the server's."""
-    return await desk.resume(run_id, max_cost=given.max_cost if given else None)
+    return await manager.resume(run_id, max_cost=given.max_cost if given else None)
 
 
 @router.post("/runs/{run_id}/cancel")
-async def cancel(run_id: str, desk: AtDesk) -> RunStatus:
+async def cancel(run_id: str, manager: Manager) -> RunStatus:
     """Stop a run. Every reply received is kept."""
-    return await desk.cancel(run_id)
+    return await manager.cancel(run_id)

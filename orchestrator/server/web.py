@@ -17,15 +17,17 @@ from ..decisions import parse_decision
 from ..decisions.rows import evidence_item
 from ..errors import InputError, NotFoundError
 from ..formats.validation import validate
+from ..protocols import reporting as common
 from ..protocols.panel.result import Domain
-from ..reports import common, comparison, listings, revision
+from ..protocols.revision import report as revision
+from ..reports import comparison, listings
 from ..reports.html import asset, page
 from ..reports.pages import run_page
 from ..reports.transcript import exchanges, transcript
 from ..store import batches, ledger, served
 from . import guard
 from .requests import REQUESTS, Request
-from .routes import AtDesk
+from .routes import Manager
 
 PAGE = 100
 
@@ -69,9 +71,9 @@ async def new(form: Form) -> Response:
 
 
 @router.post("/estimate")
-async def estimate(form: Form, desk: AtDesk) -> Response:
+async def estimate(form: Form, manager: Manager) -> Response:
     try:
-        plan = await desk.estimate(_request(form))
+        plan = await manager.estimate(_request(form))
     except InputError as error:
         return _new(form, error)
     blocks = list(listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps))[1:]
@@ -81,58 +83,58 @@ async def estimate(form: Form, desk: AtDesk) -> Response:
 
 
 @router.post("/start")
-async def start(form: Form, desk: AtDesk) -> Response:
+async def start(form: Form, manager: Manager) -> Response:
     try:
-        return RedirectResponse(f"/runs/{(await desk.start(_request(form), form.get('key'))).run_id}", 303)
+        return RedirectResponse(f"/runs/{(await manager.start(_request(form), form.get('key'))).run_id}", 303)
     except InputError as error:
         return _new(form, error)
 
 
 @router.get("/runs")
-async def history(desk: AtDesk, search: str = "", offset: Position = 0) -> Response:
-    runs = await desk.store.recent(PAGE + 1, search, offset)
+async def history(manager: Manager, search: str = "", offset: Position = 0) -> Response:
+    runs = await manager.store.recent(PAGE + 1, search, offset)
     return show("history", "History", runs=runs[:PAGE], search=search, older=offset + PAGE if runs[PAGE:] else None)
 
 
 @router.get("/runs/{run_id}")
-async def run(run_id: str, desk: AtDesk) -> Response:
-    stored = await desk.store.load(run_id)
-    later = await desk.store.database.read(partial(served.follow_ups, run_id=stored.spec.run_id))
+async def run(run_id: str, manager: Manager) -> Response:
+    stored = await manager.store.load(run_id)
+    later = await manager.store.database.read(partial(served.follow_ups, run_id=stored.spec.run_id))
     result = stored_result(stored) if stored.result else None
-    return HTMLResponse(run_page(stored, result, served=True, status=await desk.describe(stored), follow_ups=later))
+    return HTMLResponse(run_page(stored, result, served=True, status=await manager.describe(stored), follow_ups=later))
 
 
 @router.get("/runs/{run_id}/download")
-async def download(run_id: str, desk: AtDesk) -> Response:
-    stored = await desk.store.load(run_id)
+async def download(run_id: str, manager: Manager) -> Response:
+    stored = await manager.store.load(run_id)
     name = {"content-disposition": 'attachment; filename="council-run.html"'}
     return HTMLResponse(run_page(stored, stored_result(stored)), headers=name)
 
 
 @router.get("/runs/{run_id}/calls/{number}")
-async def call(run_id: str, number: int, desk: AtDesk) -> Response:
-    calls = exchanges(await desk.store.load(run_id))
+async def call(run_id: str, number: int, manager: Manager) -> Response:
+    calls = exchanges(await manager.store.load(run_id))
     if not 1 <= number <= len(calls):
         raise NotFoundError(f"The run has {len(calls)} calls.")
     return show("document", f"Call {number}", blocks=list(transcript(calls[number - 1])))
 
 
 @router.post("/runs/{run_id}/{action}")
-async def act(run_id: str, action: Literal["consent", "resume", "cancel"], desk: AtDesk) -> Response:
+async def act(run_id: str, action: Literal["consent", "resume", "cancel"], manager: Manager) -> Response:
     now = await (
-        desk.cancel(run_id) if action == "cancel" else desk.resume(run_id, consent_confirmed=action == "consent")
+        manager.cancel(run_id) if action == "cancel" else manager.resume(run_id, consent_confirmed=action == "consent")
     )
     return RedirectResponse(f"/runs/{now.run_id}", 303)
 
 
 @router.get("/batches")
-async def all_batches(desk: AtDesk) -> Response:
-    return show("batches", "Batches", batches=await batches.recent(desk.store))
+async def all_batches(manager: Manager) -> Response:
+    return show("batches", "Batches", batches=await batches.recent(manager.store))
 
 
 @router.get("/batches/{name}")
-async def batch(name: str, desk: AtDesk, after: Position = 0) -> Response:
-    found, items = await batches.find(desk.store, name), []
+async def batch(name: str, manager: Manager, after: Position = 0) -> Response:
+    found, items = await batches.find(manager.store, name), []
     async for item in found.items(results=True, after=after):
         items.append(item)
         if len(items) > PAGE:
@@ -141,23 +143,23 @@ async def batch(name: str, desk: AtDesk, after: Position = 0) -> Response:
 
 
 @router.get("/compare")
-async def compared(desk: AtDesk, batch: Annotated[list[str] | None, Query()] = None) -> Response:
+async def compared(manager: Manager, batch: Annotated[list[str] | None, Query()] = None) -> Response:
     if not batch:
         raise InputError("Tick one batch or more to compare.")
     # By id, since `compare` would take any other name for a file's.
-    ids = [(await batches.find(desk.store, name)).id for name in batch]
-    blocks = comparison.with_plots(await compare(ids, **desk.options))
+    ids = [(await batches.find(manager.store, name)).id for name in batch]
+    blocks = comparison.with_plots(await compare(ids, **manager.options))
     return show("document", "Comparison", blocks=list(blocks))
 
 
 @router.get("/ledgers")
-async def ledgers(desk: AtDesk) -> Response:
-    return show("ledgers", "Ledgers", ledgers=await desk.store.database.read(ledger.implementations))
+async def ledgers(manager: Manager) -> Response:
+    return show("ledgers", "Ledgers", ledgers=await manager.store.database.read(ledger.implementations))
 
 
 @router.get("/ledger")
-async def one_ledger(name: str, desk: AtDesk) -> Response:
-    return show("document", name, blocks=list(revision.ledger(await ledger_show(name, **desk.options))))
+async def one_ledger(name: str, manager: Manager) -> Response:
+    return show("document", name, blocks=list(revision.ledger(await ledger_show(name, **manager.options))))
 
 
 @router.post("/login")

@@ -123,8 +123,8 @@ def test_a_panel_batch_waits_for_consent(lab, batch):
 
 @pytest.mark.parametrize("cause", ["credit", "budget", "outage"])
 def test_a_batch_stops_early_and_resumably(lab, batch, cause):
-    troubles = {"credit": out_of_credit, "outage": lambda call: Error(500, "down"), "budget": lambda call: None}
-    lab.script = lambda call: troubles[cause](call) if len(lab.calls) > 20 else None
+    failures = {"credit": out_of_credit, "outage": lambda call: Error(500, "down"), "budget": lambda call: None}
+    lab.script = lambda call: failures[cause](call) if len(lab.calls) > 20 else None
     config = {"models": priced(max_output_tokens=300), "retry": {"attempts": 1}}
     flags = ["--protocol", "poll", "--concurrency", 4]
     ran = batch(decisions(60), *flags, *(["--max-cost", 0.05] if cause == "budget" else []), **config)

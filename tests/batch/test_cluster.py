@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator import Config
 from orchestrator.batch.cluster.worker import own_endpoints
-from orchestrator.engine.audit import verify
+from orchestrator.engine.audit.verification import verify
 from orchestrator.protocols.registry import PROTOCOLS
 from orchestrator.store import Store
 from tests.lab import decisions, priced, rows_of

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from orchestrator.batch import spool
+from orchestrator.batch import provider_queue
 from tests.batch_api import BatchApi
 from tests.lab import decisions, priced, rows_of
 from tests.loopback import Drop, Error, Hang, Say
@@ -13,8 +13,8 @@ from tests.replies import good
 
 @pytest.fixture
 def api(wire, monkeypatch):
-    monkeypatch.setattr(spool, "SETTLE_SECONDS", 0)
-    monkeypatch.setattr(spool, "QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(provider_queue, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(provider_queue, "QUIET_SECONDS", 0.1)
     wire.other = BatchApi(good)
     return wire.other
 
@@ -36,8 +36,8 @@ def test_councils_take_three_waves_at_half_price(wire, api, council, command, tm
 
 @pytest.mark.slow
 def test_failed_and_truncated_items_go_into_the_next_wave(api, council, command):
-    troubles = [Error(500, "down"), Say("{", "truncated")]
-    api.respond = lambda call: troubles.pop() if troubles else good(call)
+    failures = [Error(500, "down"), Say("{", "truncated")]
+    api.respond = lambda call: failures.pop() if failures else good(call)
     assert (council(*command).json["complete"], len(api.ids)) == (40, 242)
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from orchestrator import Config, InputError, ProviderError, ScriptedProvider, Tokens, run_council
-from orchestrator.engine.adapters import key_variables
-from orchestrator.engine.models import describe
-from orchestrator.engine.pools import keyed_pool
+from orchestrator.engine.calls.adapters import key_variables
+from orchestrator.engine.calls.models import describe
+from orchestrator.engine.calls.pools import keyed_pool
 from orchestrator.settings import shipped
 from tests.lab import said
 from tests.replies import DECISION, good

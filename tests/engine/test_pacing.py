@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from orchestrator.engine.pacing import Discovery
+from orchestrator.engine.calls.pacing import Discovery
 
 
 def taken_in_a_minute(first_guess, accepts):

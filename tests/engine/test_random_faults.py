@@ -9,9 +9,9 @@ import pytest
 
 from orchestrator import ProviderError, Reply, ScriptedProvider, Tokens
 from orchestrator.api.running import read
-from orchestrator.engine.adapters import Adapters
-from orchestrator.engine.audit import verify
-from orchestrator.engine.prompts import Prompts
+from orchestrator.engine.audit.verification import verify
+from orchestrator.engine.calls.adapters import Adapters
+from orchestrator.engine.prompts.templates import Prompts
 from orchestrator.engine.runner import Runner
 from orchestrator.engine.setup import Setup
 from orchestrator.protocols.council.flow import COUNCIL

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from orchestrator.engine.blinding import Blinder, lettered, letters
-from orchestrator.engine.citations import quote_fault
-from orchestrator.engine.quoting import fence
-from orchestrator.engine.replies import InvalidReplyError, is_blank, parse_reply
-from orchestrator.engine.schemas import wire_schema
+from orchestrator.engine.prompts.blinding import Blinder, lettered, letters
+from orchestrator.engine.prompts.quoting import fence
+from orchestrator.engine.replies.citations import quote_fault
+from orchestrator.engine.replies.parsing import InvalidReplyError, is_blank, parse_reply
+from orchestrator.engine.replies.schemas import wire_schema
 from orchestrator.protocols.council.replies import ChairReply, Confidence
 
 

@@ -10,15 +10,7 @@ from itertools import chain, repeat
 import anyio
 import pytest
 
-from orchestrator.engine.provider import (
-    MAX_REPLY_BYTES,
-    Endpoint,
-    Message,
-    ProviderError,
-    Reply,
-    Request,
-    Tokens,
-)
+from orchestrator.engine.calls.provider import MAX_REPLY_BYTES, Endpoint, Message, ProviderError, Reply, Request, Tokens
 from orchestrator.errors import InputError
 from orchestrator.providers.anthropic import AnthropicProvider
 from orchestrator.providers.openai import OpenAIProvider

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.engine.provider import Endpoint, Message, ProviderError, Reply, Request, Tokens
+from orchestrator.engine.calls.provider import Endpoint, Message, ProviderError, Reply, Request, Tokens
 from orchestrator.providers import anthropic, openai
 from tests.loopback import Call, Say, render
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from orchestrator.engine.provider import Endpoint, ProviderError
+from orchestrator.engine.calls.provider import Endpoint, ProviderError
 from orchestrator.errors import InputError
 from tests.loopback import Loopback
 from tests.providers.test_adapters import ADAPTERS, REQUEST

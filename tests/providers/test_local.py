@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from orchestrator.engine.provider import Endpoint, Message, ProviderError, Request
+from orchestrator.engine.calls.provider import Endpoint, Message, ProviderError, Request
 from orchestrator.providers import local, local_files
 from orchestrator.providers.local_grammar import MAX_CHARACTERS, MAX_ITEMS, grammar
 

@@ -8,7 +8,7 @@ import httpx2
 import openai
 import pytest
 
-from orchestrator.engine.provider import Endpoint
+from orchestrator.engine.calls.provider import Endpoint
 from orchestrator.providers.anthropic import build_body as anthropic_body
 from orchestrator.providers.openai import build_body as openai_body
 from tests.loopback import ErrorIn200, Loopback, Say

@@ -8,7 +8,7 @@ import pytest
 from anthropic.types import Model
 from openai.types import ChatModel
 
-from orchestrator.engine.models import describe
+from orchestrator.engine.calls.models import describe
 from orchestrator.settings import Config, shipped
 
 CONFIG = Config()

@@ -21,7 +21,7 @@ from orchestrator import (
     run_panel,
     run_protocol,
 )
-from orchestrator.engine.pools import keyed_pool
+from orchestrator.engine.calls.pools import keyed_pool
 from orchestrator.settings import shipped
 from tests.lab import ROOT, SHARED, codes, rows_of
 from tests.trees import project

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from orchestrator.reports.document import Bullets, Code, Grid, Heading, Paragraph, Span
+from orchestrator.document import Bullets, Code, Grid, Heading, Paragraph, Span
 from orchestrator.reports.formats import to_json
 from orchestrator.reports.markdown import to_markdown
 from orchestrator.reports.terminal import to_terminal

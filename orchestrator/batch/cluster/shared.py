@@ -6,8 +6,8 @@ from functools import partial
 import anyio
 from sqlalchemy import Connection
 
-from ...engine.budget import Budget, BudgetSpentError, Spend
-from ...engine.pacing import CATCH_UP, Tickets
+from ...engine.calls.pacing import CATCH_UP, Tickets
+from ...engine.money.budget import Budget, BudgetSpentError, Spend
 from ...settings import Config
 from ...store import Store, cluster
 

@@ -12,11 +12,11 @@ from anyio.from_thread import BlockingPortal
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy.exc import DBAPIError
 
-from ...engine.adapters import Adapters
-from ...engine.commons import Commons
+from ...engine.calls.adapters import Adapters
+from ...engine.calls.limits import SharedLimits
+from ...engine.calls.provider import Provider
 from ...engine.concurrency import at_once
 from ...engine.events import Listener
-from ...engine.provider import Provider
 from ...engine.runner import Runner
 from ...engine.setup import Setup
 from ...errors import StoreError
@@ -34,11 +34,11 @@ _ENDPOINT = ("api", "base_url", "base_url_env", "api_key_env")
 
 
 @dataclass(frozen=True)
-class _Crew:
+class _Submission:
     """What the runs of one submission share in this process."""
 
     runners: Mapping[str, Runner]
-    brake: local.Brake
+    stop_rule: local.StopRule
     connections: AsyncExitStack
 
 
@@ -53,8 +53,8 @@ class Worker:
 
     def __post_init__(self) -> None:
         self._slots = anyio.Semaphore(self.concurrency)
-        self._crews: dict[str, _Crew] = {}
-        self._hiring = anyio.Lock()
+        self._submissions: dict[str, _Submission] = {}
+        self._joining = anyio.Lock()
         self._busy: Counter[str] = Counter()
         self._idle: set[str] = set()
 
@@ -72,11 +72,11 @@ class Worker:
             async with BlockingPortal() as portal:
                 await anyio.to_thread.run_sync(self._launch, portal)
                 self.tell(f"Working for {self.store.database.name}, {self.concurrency} decisions at once.")
-                await at_once([serve], beside=[partial(self._keep_house, client)])
+                await at_once([serve], beside=[partial(self._housekeeping, client)])
         finally:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(partial(DBOS.destroy, destroy_registry=True))
-                await self._dismiss()
+                await self._close_submissions()
                 client.destroy()
 
     def _launch(self, portal: BlockingPortal) -> None:
@@ -122,13 +122,15 @@ class Worker:
                 if not (due := await database.read(partial(cluster.due, **place))):
                     return
                 terms, run = due
-                crew = await self._crew(batch_id, terms)
-                brake, runner = crew.brake, crew.runners[panel]
-                if not brake.cause and (result := await local.settle(runner, run.protocol, run_id, terms["grants"])):
-                    brake.heed(runner, result, is_retry=run.status == "failed")
+                joined = await self._submission(batch_id, terms)
+                stop_rule, runner = joined.stop_rule, joined.runners[panel]
+                if not stop_rule.cause and (
+                    result := await local.settle(runner, run.protocol, run_id, terms["grants"])
+                ):
+                    stop_rule.record_result(runner, result, is_retry=run.status == "failed")
                 await (
-                    batch.mark("stopped", brake.cause)
-                    if brake.cause
+                    batch.mark("stopped", stop_rule.cause)
+                    if stop_rule.cause
                     else database.write(partial(cluster.settle, **place))
                 )
             except StoreError as error:  # its lease is lost, or the database is: the run is queued again
@@ -139,28 +141,28 @@ class Worker:
             finally:
                 self._busy -= Counter([submission])
 
-    async def _crew(self, batch_id: str, terms: Mapping[str, Any]) -> _Crew:
-        async with self._hiring:
-            if terms["cluster"] not in self._crews:
+    async def _submission(self, batch_id: str, terms: Mapping[str, Any]) -> _Submission:
+        async with self._joining:
+            if terms["cluster"] not in self._submissions:
                 budget = shared.SharedBudget(Config(**terms["caps"]), self.store, batch_id)
-                commons, runners = Commons(budget, tickets=partial(shared.tickets, self.store)), {}
+                limits, runners = SharedLimits(budget, tickets=partial(shared.tickets, self.store)), {}
                 async with AsyncExitStack() as stack:
                     for panel, digest in terms["panels"].items():
                         setup = Setup.restore(await self.store.setup(digest))
                         adapters = Adapters(own_endpoints(setup.config, self.config), self.providers)
                         stack.push_async_callback(adapters.aclose)
-                        runners[panel] = Runner(setup, self.store, adapters, self.listener, commons)
+                        runners[panel] = Runner(setup, self.store, adapters, self.listener, limits)
                         await runners[panel].prepare()
-                    brake = local.Brake(keep_going=terms["keep_going"])
-                    self._crews[terms["cluster"]] = _Crew(runners, brake, stack.pop_all())
+                    stop_rule = local.StopRule(keep_going=terms["keep_going"])
+                    self._submissions[terms["cluster"]] = _Submission(runners, stop_rule, stack.pop_all())
                 self.tell(f"Joined {batch_id}.")
-            return self._crews[terms["cluster"]]
+            return self._submissions[terms["cluster"]]
 
-    async def _dismiss(self, but: Collection[str] = ()) -> None:
-        for crew in [self._crews.pop(name) for name in list(self._crews) if name not in but]:
-            await crew.connections.aclose()
+    async def _close_submissions(self, but: Collection[str] = ()) -> None:
+        for joined in [self._submissions.pop(name) for name in list(self._submissions) if name not in but]:
+            await joined.connections.aclose()
 
-    async def _keep_house(self, client: DBOSClient) -> None:
+    async def _housekeeping(self, client: DBOSClient) -> None:
         """Every worker does this, so no one of them is needed."""
         database = self.store.database
         while True:
@@ -169,9 +171,9 @@ class Worker:
                 await anyio.to_thread.run_sync(self._adopt, client)
                 await database.write(cluster.charge_the_dead, lock="holds")
                 going = await database.read(cluster.running)
-                await self._dismiss(but={*self._busy, *(terms["cluster"] for terms in going.values())})
+                await self._close_submissions(but={*self._busy, *(terms["cluster"] for terms in going.values())})
                 for batch_id, terms in going.items():
-                    await self._tend(client, batch_id, terms["cluster"])
+                    await self._check_on(client, batch_id, terms["cluster"])
 
     def _adopt(self, client: DBOSClient) -> None:
         """DBOS does not notice a dead worker."""
@@ -184,7 +186,7 @@ class Worker:
             client.resume_workflows(orphans, queue_name=dispatch.QUEUE)
             self.tell(f"Adopted {len(orphans)} decisions of a worker that is gone.")
 
-    async def _tend(self, client: DBOSClient, batch_id: str, submission: str) -> None:
+    async def _check_on(self, client: DBOSClient, batch_id: str, submission: str) -> None:
         """Close a batch that is done, and queue again what an interrupted step or command left behind."""
         if not await self.store.database.read(partial(cluster.unsettled, batch_id=batch_id)):
             await Batch(self.store, batch_id).mark("finished", only_from=["running"])

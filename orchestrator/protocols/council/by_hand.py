@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
-from ...engine.blinding import letters, mentions
-from ...engine.prompts import Prompts
+from ...engine.prompts.blinding import letters, mentions
+from ...engine.prompts.templates import Prompts
 from ...errors import InputError
 from ...formats.validation import validate
 from ...values import Value, canon, digest, sha256

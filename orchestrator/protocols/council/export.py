@@ -3,7 +3,7 @@
 import json
 
 from ...decisions import Packet
-from ...engine.table import Table
+from ...engine.rounds.table import Table
 from . import by_hand, rules, seats
 from .result import CouncilResult
 

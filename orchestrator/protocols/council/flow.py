@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...decisions import Activation, Packet
-from ...engine.estimates import Step, estimate
+from ...engine.money.estimates import Step, estimate
 from ...engine.protocol import Protocol
 from ...engine.results import Disclosure
-from ...engine.run import Run
-from ...engine.seats import Round
-from ...engine.table import Table
+from ...engine.rounds.run import Run
+from ...engine.rounds.seats import Round
+from ...engine.rounds.table import Table
 from . import rules, seats, skeptics
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
 from .result import Claim, CouncilBrief, CouncilResult, Mode

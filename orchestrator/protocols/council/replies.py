@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ...engine.replies import Text
+from ...engine.replies.parsing import Text
 from ...values import Value
 
 Confidence = Literal["low", "medium", "high"]

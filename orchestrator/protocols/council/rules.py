@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from ...decisions import UNKNOWN, Activation, Evidence, Packet
-from ...engine.citations import quote_fault
-from ...engine.replies import InvalidReplyError
+from ...engine.replies.citations import quote_fault
+from ...engine.replies.parsing import InvalidReplyError
 from ...engine.results import Disclosure
-from ...engine.seats import Answer, Round
+from ...engine.rounds.seats import Answer, Round
 from ...errors import ReplayError
 from . import ballots
 from .ballots import Aggregate

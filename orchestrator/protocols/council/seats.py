@@ -9,12 +9,12 @@ from typing import Any
 from pydantic_core import to_json
 
 from ...decisions import Packet
-from ...engine.blinding import Blinder, letters, spellings, turned
-from ...engine.estimates import Step
-from ...engine.grammar import Grammar
-from ...engine.schemas import Schema
-from ...engine.seats import Seat
-from ...engine.table import Table
+from ...engine.money.estimates import Step
+from ...engine.prompts.blinding import Blinder, letters, spellings, turned
+from ...engine.prompts.grammar import Grammar
+from ...engine.replies.schemas import Schema
+from ...engine.rounds.seats import Seat
+from ...engine.rounds.table import Table
 from ...errors import InputError
 from . import by_hand, rules
 from .ballots import Aggregate

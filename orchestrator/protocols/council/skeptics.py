@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...decisions import Packet
-from ...engine.grammar import Grammar
+from ...engine.prompts.grammar import Grammar
+from ...engine.replies.schemas import Schema
 from ...engine.results import Disclosure
-from ...engine.run import Run
-from ...engine.schemas import Schema
-from ...engine.seats import Seat
-from ...engine.table import Table
+from ...engine.rounds.run import Run
+from ...engine.rounds.seats import Seat
+from ...engine.rounds.table import Table
 from ..refutation.rules import majority, require_proof
 from . import rules
 from .replies import ClaimSkepticReply

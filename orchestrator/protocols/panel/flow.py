@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...decisions import Packet
-from ...engine.blinding import lettered
-from ...engine.estimates import Estimate, Step, estimate
+from ...engine.money.estimates import Estimate, Step, estimate
+from ...engine.prompts.blinding import lettered
 from ...engine.protocol import Protocol
 from ...engine.results import CONSENT, Disclosure
-from ...engine.run import Run
-from ...engine.seats import Round
-from ...engine.table import Table
+from ...engine.rounds.run import Run
+from ...engine.rounds.seats import Round
+from ...engine.rounds.table import Table
 from . import rules, seats
 from .replies import AdvocateReply, ExaminerReply
 from .result import Axis, Examination, Level, PanelBrief, PanelResult

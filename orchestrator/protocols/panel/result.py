@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import StrictBool
 
 from ...decisions import Option, Packet
-from ...engine.estimates import Estimate
+from ...engine.money.estimates import Estimate
 from ...engine.results import Result
 from ...values import Value
 from .replies import Examined, Grade

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...decisions import NONE, UNKNOWN, Option, Packet
-from ...engine.citations import quote_fault
-from ...engine.replies import InvalidReplyError
+from ...engine.replies.citations import quote_fault
+from ...engine.replies.parsing import InvalidReplyError
 from .replies import ArbiterReply, AxesReply, ExaminerReply, InlineReply, Ruling
 from .result import Axis, Examination, Level, Rebuttal
 

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from ...decisions import Packet
-from ...engine.blinding import Blinder, spellings
-from ...engine.estimates import Step
-from ...engine.grammar import Grammar
-from ...engine.schemas import Schema
-from ...engine.seats import Seat
-from ...engine.table import Table
+from ...engine.money.estimates import Step
+from ...engine.prompts.blinding import Blinder, spellings
+from ...engine.prompts.grammar import Grammar
+from ...engine.replies.schemas import Schema
+from ...engine.rounds.seats import Seat
+from ...engine.rounds.table import Table
 from . import rules
 from .replies import AdvocateReply, ArbiterReply, AxesReply, ExaminerReply, InlineReply
 from .result import Axis, PanelBrief, Rebuttal

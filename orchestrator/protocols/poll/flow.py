@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ...engine.blinding import turned
-from ...engine.estimates import Step
+from ...engine.money.estimates import Step
+from ...engine.prompts.blinding import turned
 from ...engine.protocol import Protocol
-from ...engine.run import Run
-from ...engine.seats import Seat
-from ...engine.table import Table
+from ...engine.rounds.run import Run
+from ...engine.rounds.seats import Seat
+from ...engine.rounds.table import Table
 from . import rules
 from .result import PollBrief, PollResult, PollVote, VoterReply
 

@@ -6,19 +6,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ...engine.estimates import Step
+from ...engine.money.estimates import Step
 from ...engine.protocol import Protocol
-from ...engine.run import Run
-from ...engine.table import Table
+from ...engine.rounds.run import Run
+from ...engine.rounds.table import Table
 from ...workspace import Tree, changes
 from ...workspace.changes import LAST_LINE, Lines
-from ..revision.loop import Workshop
+from ..revision.loop import RevisionLoop
 from ..revision.replies import Raised
 from . import seats
 from .evidence import Folder, note_applied
 from .findings import Finding
 from .gate import adjudicate
-from .hop import Attack, passed_over
+from .hop import HopRunner, passed_over
 from .result import GateReport, Hop, RefutationBrief, RefutationResult, Tested
 
 _ACTION = "Remove the cause of this defect, and change no other behaviour."
@@ -28,11 +28,11 @@ async def refute(run: Run, brief: RefutationBrief) -> RefutationResult:
     run.keep(task=brief.task, tier=brief.tier, skeptics=len(brief.verticals), threshold=brief.threshold)
     run.keep(diff=brief.diff, evidence_dir=brief.folder)
     with Tree(brief.snapshot) as base:
-        shop = Workshop(run, brief.fix, base) if brief.fix else None
-        tested = await _hops(run, brief, base, shop)
+        reviser = RevisionLoop(run, brief.fix, base) if brief.fix else None
+        tested = await _hops(run, brief, base, reviser)
         clean = not any(finding.stands for finding in tested)
-        if shop:
-            run.keep(**await shop.deliver(finished=clean))
+        if reviser:
+            run.keep(**await reviser.deliver(finished=clean))
     if run.kept.get("applied"):
         await run.act(partial(note_applied, Path(brief.folder)))
     gate: dict[str, Any] = await run.observe("gate", lambda: adjudicate(Path(brief.folder), brief.task).model_dump())
@@ -40,25 +40,25 @@ async def refute(run: Run, brief: RefutationBrief) -> RefutationResult:
     return RefutationResult(**run.kept, outcome="clean" if clean else "unresolved", gate=GateReport(**gate))
 
 
-async def _hops(run: Run, brief: RefutationBrief, base: Tree, shop: Workshop | None) -> list[Tested]:
+async def _hops(run: Run, brief: RefutationBrief, base: Tree, reviser: RevisionLoop | None) -> list[Tested]:
     hops: list[Hop] = []
     tested: list[Tested] = []
     findings: Sequence[Finding] | None = brief.findings
     changed: Mapping[str, Sequence[Lines]] | None = brief.changed
     for number in count(1):
-        tree = shop.tree if shop else base
+        tree = reviser.tree if reviser else base
         digest = await run.observe(f"snapshot-{number}", partial(getattr, tree, "digest"))
         carried = [finding for finding in tested if finding.outcome == "unverified"]
         folder = Folder(brief, run.id, number, digest, carried, [finding for finding in tested if finding.corrected])
-        hop, new = await Attack(run, brief, tree, folder).make(findings, changed)
+        hop, new = await HopRunner(run, brief, tree, folder).make(findings, changed)
         hops, tested = [*hops, hop], [*tested, *new]
         run.keep(hops=hops, findings=tested)
         survivors = [finding for finding in new if finding.stands and finding.outcome == "survived"]
-        if not (shop and survivors) or number == brief.max_hops:
+        if not (reviser and survivors) or number == brief.max_hops:
             break
-        outcome = await shop.fix([_objection(finding) for finding in survivors])
-        run.keep(revision=shop.account(outcome))
-        changed = await run.observe(f"changed-{number}", partial(_changed_lines, base, tree, shop.tree))
+        outcome = await reviser.fix([_objection(finding) for finding in survivors])
+        run.keep(revision=reviser.account(outcome))
+        changed = await run.observe(f"changed-{number}", partial(_changed_lines, base, tree, reviser.tree))
         if outcome != "converged" or not changed:
             break
         tested = [each.model_copy(update={"corrected": True}) if each in survivors else each for each in tested]

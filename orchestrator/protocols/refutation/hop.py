@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from ...engine.results import Disclosure
-from ...engine.run import Run
-from ...engine.seats import Round, Seat
+from ...engine.rounds.run import Run
+from ...engine.rounds.seats import Round, Seat
 from ...workspace import Tree
 from ...workspace.changes import Lines
 from ...workspace.excerpts import Piece
@@ -28,7 +28,7 @@ def passed_over(brief: RefutationBrief, tree: Tree, findings: Sequence[Finding],
 
 
 @dataclass
-class Attack:
+class HopRunner:
     run: Run
     brief: RefutationBrief
     tree: Tree

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from ...engine.replies import InvalidReplyError
-from ...engine.seats import Answer
+from ...engine.replies.parsing import InvalidReplyError
+from ...engine.rounds.seats import Answer
 from ...workspace.changes import Lines, overlap
 from ...workspace.secrets import mask
 from .findings import Finding, Place, gravest

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...engine.grammar import Grammar
-from ...engine.models import family_of
-from ...engine.schemas import Schema
-from ...engine.seats import Seat
-from ...engine.table import Table
+from ...engine.calls.models import family_of
+from ...engine.prompts.grammar import Grammar
+from ...engine.replies.schemas import Schema
+from ...engine.rounds.seats import Seat
+from ...engine.rounds.table import Table
 from ...workspace import Tree, excerpts, serve
 from ...workspace.changes import Lines
 from ...workspace.excerpts import Piece

@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 
-from ...engine.estimates import Step
+from ...engine.money.estimates import Step
 from ...engine.protocol import Protocol
-from ...engine.run import Run
-from ...engine.table import Table
+from ...engine.rounds.run import Run
+from ...engine.rounds.table import Table
 from ...workspace import Tree
 from . import seats
-from .loop import Workshop
+from .loop import RevisionLoop
 from .result import RevisionBrief, RevisionResult
 from .rules import Ledger
 
 
 async def revise(run: Run, brief: RevisionBrief) -> RevisionResult:
     with Tree(brief.snapshot) as tree:
-        shop, outcome = Workshop(run, brief.loop, tree), None
+        reviser, outcome = RevisionLoop(run, brief.loop, tree), None
         try:
             if not brief.exists:
-                await shop.write(brief.loop.nodes[0][0])
-            outcome = await shop.converge()
+                await reviser.write(brief.loop.nodes[0][0])
+            outcome = await reviser.converge()
         finally:
-            run.keep(goal=brief.loop.goal, **dict(shop.account(outcome)))
-        delivered = await shop.deliver(finished=outcome == "converged")
+            run.keep(goal=brief.loop.goal, **dict(reviser.account(outcome)))
+        delivered = await reviser.deliver(finished=outcome == "converged")
     await run.act(brief.snapshot.discard)
     return RevisionResult(**run.kept, **delivered)
 

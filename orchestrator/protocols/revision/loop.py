@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ...engine.results import Disclosure
-from ...engine.run import Run
+from ...engine.rounds.run import Run
 from ...errors import InputError
 from ...store import ledger as table
 from ...workspace import Tree, checks, patches
@@ -17,7 +17,7 @@ from .rules import Ledger
 _PASS_THE_CHECK = "Make the check pass, by mending the work and not by weakening the check."
 
 
-class Workshop:
+class RevisionLoop:
     def __init__(self, run: Run, loop: Loop, tree: Tree) -> None:
         self.tree = tree
         self._run = run

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from ...engine.replies import Text
+from ...engine.replies.parsing import Text
 from ...engine.results import Result
 from ...store.ledger import Objection
 from ...values import Value

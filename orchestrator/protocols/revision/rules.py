@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from ...engine.replies import InvalidReplyError
+from ...engine.replies.parsing import InvalidReplyError
 from ...store.ledger import Objection
 from ...workspace.changes import LAST_LINE, Change, Lines, followed, new_lines, overlap
 from .replies import Raised

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ...engine.grammar import Grammar
-from ...engine.replies import InvalidReplyError
-from ...engine.schemas import Schema
-from ...engine.seats import Seat
-from ...engine.table import Table
+from ...engine.prompts.grammar import Grammar
+from ...engine.replies.parsing import InvalidReplyError
+from ...engine.replies.schemas import Schema
+from ...engine.rounds.seats import Seat
+from ...engine.rounds.table import Table
 from ...workspace import RefusedError, Tree, changes, excerpts, patches, serve
 from ...workspace.lookups import under
 from ...workspace.secrets import mask

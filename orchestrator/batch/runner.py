@@ -1,0 +1,291 @@
+"""A checked batch from start to end: store its runs, have them run, and publish what comes of them."""
+
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from ..engine.calls.limits import BATCH_PRICE, SharedLimits
+from ..engine.concurrency import at_once
+from ..engine.events import Listener
+from ..engine.money.accounts import charged
+from ..engine.money.budget import Budget, Spend
+from ..engine.money.estimates import Estimate
+from ..engine.results import CONSENT, Usage
+from ..engine.runner import ENDED, Runner
+from ..protocols.panel.result import PanelResult
+from ..protocols.poll.rules import Weights
+from ..settings import Config
+from ..store.batches import CHUNK, Batch, Item, Planned
+from . import escalation, local, output
+from .plan import PanelSetup, Plan, RunRecipe
+from .provider_queue import ProviderBatchError, ProviderBatchQueue
+from .result import BatchResult, Progress
+
+PREVIEWS = 3
+REFRESH_SECONDS = 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSettings:
+    """How a batch is run. None of it changes which runs it has."""
+
+    title: str
+    caps: Config
+    concurrency: int
+    out: Path | None = None
+    consent: bool = False
+    keep_going: bool = False
+    provider_batch: bool = False
+    detach: bool = False
+    weights: Weights | None = None
+    escalate: tuple[float, RunRecipe] | None = None
+    """The probability below which a council is held, and that council."""
+    on_event: Listener | None = None
+    on_progress: Callable[[Progress], object] | None = None
+
+
+async def rows(batch: Batch) -> AsyncIterator[output.Line]:
+    """A stored batch's rows, as its latest command asked for them."""
+    terms = (await batch.info()).terms
+    weights, below = terms["weights"] and Weights(**terms["weights"]), terms["escalate_below"]
+    lines = output.lines(batch)
+    if weights:
+        given = (batch, weights, terms["samples"])
+        lines = escalation.pooled(*given) if below is None else escalation.lines(*given, below)
+    async for line in lines:
+        yield line
+
+
+class BatchRunner:
+    """Runs the batch in this process."""
+
+    def __init__(
+        self, batch: Batch, plan: Plan, recipe: RunRecipe, panels: Sequence[PanelSetup], settings: BatchSettings
+    ) -> None:
+        self.batch, self.plan, self.recipe, self.panels, self.settings = batch, plan, recipe, panels, settings
+        self.stop_rule = local.StopRule(keep_going=settings.keep_going)
+        self.grants = {CONSENT: True} if settings.consent else {}
+        self.done = self.total = self.reused = 0
+        first = panels[0]
+        self._queue = ProviderBatchQueue(batch.store, first.setup.config.retry, self._redact, self._tell)
+        self.limits = SharedLimits(Budget(settings.caps), batch_queue=self._queue if settings.provider_batch else None)
+        self.runners = {
+            p.name: Runner(p.setup, batch.store, p.adapters, settings.on_event, self.limits) for p in panels
+        }
+        self.note = ""
+        self._is_whole = False
+        """Whether all its runs are listed. Before that, rewriting the file could lose rows."""
+
+    async def run(self) -> BatchResult:
+        began = time.monotonic()
+        try:
+            await self.open()
+            if self.is_gated and (paused := await self._preview()):
+                return paused
+            await at_once([self._run_all], beside=[self._refresh] if self.settings.out else [])
+        except anyio.get_cancelled_exc_class():
+            if self._is_whole:
+                with anyio.CancelScope(shield=True):
+                    await self._publish(with_failed=False)
+            raise
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.batch.release()
+        return await self._conclude(time.monotonic() - began)
+
+    async def planned(self) -> BatchResult:
+        """The estimate leaves out the runs that have ended."""
+        begun = self.batch.begun(self._runs(self.recipe))
+        ended = Counter([(each.spec.decision_id or "", each.panel) async for each, status in begun if status in ENDED])
+        estimate = self.estimate(self.recipe, ended)
+        if self.settings.escalate:
+            estimate = estimate.model_copy(update={"left_out": ("the councils for unsure votes",)})
+        self.reused, first = ended.total(), next(self.plan.rows())
+        shown = {"first_packet": first.packet, "disclosures": first.notices}
+        return self._result("planned", None, {"estimate": estimate, "out": None, **shown})
+
+    @property
+    def is_gated(self) -> bool:
+        return self.recipe.protocol.name == "panel" and not (self.settings.consent or self.recipe.asked["inline"])
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return {
+            "panels": {panel.name: panel.setup.digest for panel in self.panels},
+            "samples": self.recipe.samples,
+            "weights": self.settings.weights and self.settings.weights.model_dump(),
+            "escalate_below": self.settings.escalate and self.settings.escalate[0],
+        }
+
+    async def open(self) -> None:
+        for runner in self.runners.values():
+            await runner.prepare()
+        await self.store_runs()
+
+    async def store_runs(self) -> None:
+        setups = {panel.setup.digest: panel.setup.body for panel in self.panels}
+        await self.batch.open(
+            title=self.settings.title, protocol=self.recipe.protocol.name, terms=self.stored, setups=setups
+        )
+        await self._add(self.recipe)
+
+    async def count(self) -> None:
+        counts = (await self.batch.info()).runs
+        ended = sum(counts.get(status, 0) for status in ENDED)
+        self.reused += max(0, ended - self.done)
+        self._is_whole = not self.settings.escalate or self.total > 0
+        self.total, self.done = sum(counts.values()), ended
+
+    async def spent(self) -> Spend:
+        total = await local.spent(self.batch, self.runners, self.recipe.protocol.name)
+        if self.settings.escalate:  # an earlier command's councils count too, before they are items again
+            async for each, _ in self.batch.begun(self._runs(self.settings.escalate[1])):
+                total += charged(await self.batch.store.entries(each.spec.run_id), self.runners[each.panel].setup)
+        return total
+
+    async def start(self) -> None:
+        self.limits.budget.spent = await self.spent()
+        await self.batch.mark("running")
+
+    async def execute(self) -> None:
+        """Run all that is pending, or until the brake has a cause."""
+        await self._run_locally(self.batch.items(without=ENDED), min(self.settings.concurrency, self.total - self.done))
+
+    async def conclusion(self) -> tuple[Any, str | None]:
+        await self.batch.mark("stopped" if self.stop_rule.cause else "finished", self.stop_rule.cause)
+        return await self.batch.state()
+
+    def estimate(self, recipe: RunRecipe, ended: Mapping[tuple[str, str], int] | None = None) -> Estimate:
+        price = BATCH_PRICE if self.settings.provider_batch else 1
+        return self.plan.estimate(recipe, self.panels, ended or {}, at_once=self.settings.concurrency, price=price)
+
+    def report(self, cost_usd: float) -> None:
+        if self.settings.on_progress:
+            self.settings.on_progress(Progress(self.batch.id, self.done, self.total, cost_usd, self.note))
+
+    async def _run_all(self) -> None:
+        await self.execute()
+        if self.settings.escalate and self.settings.weights:
+            below, councils = self.settings.escalate
+            polls = escalation.pooled(self.batch, self.settings.weights, self.recipe.samples)
+            unsure = {(poll["decision_id"], poll["panel"]) async for poll in polls if escalation.is_unsure(poll, below)}
+            await self._add(councils, unsure)
+            if not self.stop_rule.cause:
+                await self.execute()
+
+    def _runs(self, recipe: RunRecipe, only: Collection[tuple[str, str]] | None = None) -> Iterator[Planned]:
+        return self.plan.runs(recipe, [(panel, self.runners[panel.name]) for panel in self.panels], only)
+
+    async def _add(self, recipe: RunRecipe, only: Collection[tuple[str, str]] | None = None) -> None:
+        planned = self._runs(recipe, only)
+        while chunk := list(islice(planned, CHUNK)):
+            await self.batch.add(chunk)
+        await self.count()
+        await self.start()
+
+    async def _run_locally(self, items: AsyncIterator[Item], lanes: int) -> None:
+        def done() -> None:
+            self.done += 1
+            self.report(self.limits.budget.spent.usd)
+
+        async def run() -> None:
+            await local.run_items(
+                self.batch,
+                items,
+                self.runners,
+                concurrency=lanes,
+                grants=self.grants,
+                stop_rule=self.stop_rule,
+                done=done,
+            )
+
+        self.report(self.limits.budget.spent.usd)
+        try:
+            await at_once([run], beside=[self._queue.serve] if self.limits.batch_queue else [])
+        except ProviderBatchError as error:
+            self.stop_rule.cause = str(error)
+
+    async def _preview(self) -> BatchResult | None:
+        """Without consent, only the first few decisions' axes are derived."""
+        few: list[Item] = []
+        async for item in self.batch.items(without=ENDED):
+            if len(few := [*few, item]) == PREVIEWS:
+                break
+        if not few:
+            return None
+
+        async def listed() -> AsyncIterator[Item]:
+            for item in few:
+                yield item
+
+        if not self.settings.provider_batch or all(item.status in ("queued", "awaiting_consent") for item in few):
+            self.limits.batch_queue = None  # the axes are wanted now
+        await self._run_locally(listed(), len(few))
+        shown = [PanelResult.model_validate((await self.batch.store.load(item.run_id)).result or {}) for item in few]
+        self.stop_rule.cause = self.stop_rule.cause or next((each.error for each in shown if each.error), None)
+        await self.batch.mark("stopped" if self.stop_rule.cause else "awaiting_consent", self.stop_rule.cause)
+        counted = await output.publish(rows(self.batch), None, "panel", with_failed=False)
+        asked = {"estimate": self.estimate(self.recipe), "previews": [each for each in shown if each.axes]}
+        return self._result(*await self.batch.state(), counted | asked | {"out": None})
+
+    async def _refresh(self) -> None:
+        """The file is whole at each moment, and rewriting it takes a small part of the time."""
+        took, published = 0.0, self.done
+        while True:
+            await anyio.sleep(max(REFRESH_SECONDS, 200 * took))
+            if self._is_whole and published != (published := self.done):
+                began = time.monotonic()
+                await self._publish(with_failed=False)
+                took = time.monotonic() - began
+
+    def _publish(self, *, with_failed: bool) -> Awaitable[dict[str, Any]]:
+        kind = "escalation" if self.settings.escalate else self.recipe.protocol.name
+        return output.publish(rows(self.batch), self.settings.out, kind, with_failed=with_failed)
+
+    async def _conclude(self, seconds: float) -> BatchResult:
+        status, cause = await self.conclusion()
+        fields = await self._publish(with_failed=status == "finished") | {"seconds": round(seconds, 2)}
+        if self.settings.weights:  # a decision's row may still lack what was paid for it
+            fields["usage"] = sum((await escalation.usage_by_protocol(self.batch)).values(), Usage())
+        if self.settings.escalate and status == "finished":
+            below, councils = self.settings.escalate
+            decisions = self.plan.decisions * len(self.panels)
+            fields["escalation"] = await escalation.savings(self.batch, below, decisions, self.estimate(councils))
+        return self._result(status, cause, fields)
+
+    def _result(self, status: Any, cause: str | None, fields: dict[str, Any]) -> BatchResult:
+        total = self.plan.decisions * len(self.panels) * (1 if self.settings.weights else self.recipe.samples)
+        result = BatchResult(
+            batch_id=self.batch.id,
+            protocol=self.recipe.protocol.name,
+            status=status,
+            error=cause,
+            decisions=self.plan.decisions,
+            total=total,
+            reused=self.reused,
+            **{"out": self.settings.out and str(self.settings.out)} | fields,
+        )
+        caveats = (
+            escalation.caveats(self.settings.weights, self.panels, self.recipe.samples) if self.settings.weights else ()
+        )
+        return result.model_copy(
+            update={
+                "disclosures": (*caveats, *result.disclosures),
+                "pending": total - result.complete - result.degraded - result.declined - result.failed,
+            }
+        )
+
+    def _tell(self, note: str) -> None:
+        self.note = note
+        self.report(self.limits.budget.spent.usd)
+
+    def _redact(self, text: str) -> str:
+        for panel in self.panels:
+            text = panel.adapters.redact(text)
+        return text

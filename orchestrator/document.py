@@ -1,0 +1,102 @@
+"""The parts of a report. Their texts are plain: each format escapes them in its own way."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["strong", "good", "warn", "bad", "faint"]
+
+# Controls that a terminal obeys, and the marks that reorder text.
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    tone: Tone = "strong"
+
+
+Line = str | Span | tuple[str | Span, ...]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    line: Line
+
+
+@dataclass(frozen=True)
+class Bullets:
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Grid:
+    head: Sequence[str]
+    rows: Sequence[Sequence[Line]]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    language: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Only HTML shows it."""
+
+    title: str
+    svg: str
+
+
+Block = Heading | Paragraph | Bullets | Grid | Code | Picture
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What a protocol puts into a decision record."""
+
+    question: str
+    options: Mapping[str, str]
+    """Each description, by id."""
+    option: str | None
+    because: str
+    confidence: Sequence[Line]
+    good: Sequence[str]
+    bad: Sequence[Line]
+    revisit: Sequence[str]
+    pros: Mapping[str, Sequence[str]]
+    cons: Mapping[str, Sequence[str]]
+    drivers: Sequence[str] = ()
+
+
+def section(title: str, lines: Iterable[Line], *, level: int = 2) -> list[Block]:
+    """A heading over bullets, or nothing where there are none."""
+    listed = list(lines)
+    return [Heading(title, level), Bullets(listed)] if listed else []
+
+
+def parts(line: Line) -> list[tuple[str, Tone | None]]:
+    pieces = line if isinstance(line, tuple) else (line,)
+    return [(visible(p.text), p.tone) if isinstance(p, Span) else (visible(p), None) for p in pieces]
+
+
+def visible(text: str) -> str:
+    """The text with each control character spelled out."""
+    return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def brief(text: str, most: int = 100) -> str:
+    line = " ".join(text.strip().partition("\n")[0].split())
+    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""The hash chain of a run, and checking a stored run against it."""

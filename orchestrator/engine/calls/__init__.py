@@ -1,0 +1,1 @@
+"""Calls to providers: adapters, models, pacing and retries."""

@@ -1,0 +1,91 @@
+"""One attempt at a turn: its two journal entries, and what it is charged at each moment."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from ...errors import InputError
+from ...store import Journal, Key
+from ...values import sha256
+from ..events import Events
+from ..money.budget import Spend, worst_case
+from .limits import BATCH_PRICE
+from .models import Model
+from .provider import Request, Tokens
+from .requests import prompt_parts
+
+_COUNTS = tuple(Tokens.__dataclass_fields__)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A request, and its place in a run's journal."""
+
+    key: Key
+    model: Model
+    request: Request
+    packet_digest: str | None
+    journal: Journal
+    events: Events
+
+    def at(self, kind: Any, attempt: int) -> Key:
+        return Key(kind, self.key.round, self.key.seat, self.key.turn, attempt)
+
+    def emit(self, name: str, attempt: int, detail: str = "") -> None:
+        place = {"round": self.key.round, "seat": self.key.seat, "model": self.model.name}
+        self.events.emit(name, **place, attempt=attempt, detail=detail)
+
+
+class Attempt:
+    def __init__(self, turn: Turn, *, batched: bool) -> None:
+        self._turn = turn
+        self._batched = batched
+        self._most = worst_case(turn.model, turn.request)
+        self._most_usd = self._cost(self._most)
+        self.worst = Spend(self._most_usd or 0, self._most.input + self._most.output)
+        self._number = next(n for n in count(1) if turn.at("request", n) not in turn.journal)
+        last = turn.journal.get(turn.at("request", self._number - 1)) or {}
+        # A call in a provider's batch outlives our process, so it is taken up again and not made anew.
+        self._taken_up = bool(last.get("spooled")) and turn.at("outcome", self._number - 1) not in turn.journal
+        if self._taken_up and not batched:
+            raise InputError(
+                f"Run {turn.events.run} has calls in a provider's batch, which would be paid for twice. "
+                "Run the batch command again with --provider-batch."
+            )
+        self._number -= self._taken_up
+        self.id = sha256(turn.events.run, str(turn.at("request", self._number)))[:40]
+        self.charged = self.worst if self._taken_up else Spend()
+
+    async def announce(self) -> None:
+        turn = self._turn
+        if not self._taken_up:
+            parts, texts = prompt_parts(turn.request)
+            body = {
+                "model": turn.model.name,
+                "role": turn.request.role,
+                "prompt": parts,
+                "packet": turn.packet_digest,
+                "reserved": {"input": self._most.input, "output": self._most.output, "usd": self._most_usd},
+                "at": time.time(),
+                **({"spooled": True} if self._batched else {}),
+            }
+            new = {key: text for key, text in texts.items() if key not in turn.journal}
+            await turn.journal.write(new | {turn.at("request", self._number): body})
+        self.charged = self.worst
+        turn.emit("call.sent", self._number)
+
+    async def conclude(self, body: Mapping[str, Any], used: Tokens | None) -> None:
+        """With no count of what was `used`, the call stays charged at its worst case."""
+        turn = self._turn
+        cost = None if used is None else self._cost(used) if used != Tokens() else 0.0
+        if used is not None:
+            self.charged = Spend(cost or 0, used.input + used.output)
+        bill = {"tokens": used and {name: getattr(used, name) for name in _COUNTS}, "usd": cost, "at": time.time()}
+        await turn.journal.write({turn.at("outcome", self._number): {**body, **bill}})
+        turn.emit("call.failed" if "fault" in body else "call.replied", self._number, body.get("error", ""))
+
+    def _cost(self, tokens: Tokens) -> float | None:
+        usd = self._turn.model.cost(tokens)
+        return usd * BATCH_PRICE if usd and self._batched else usd

@@ -1,0 +1,149 @@
+"""One turn on the wire: paced, reserved, journalled, and retried."""
+
+import random
+
+import anyio
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
+
+from ...errors import InputError
+from ...settings import Config
+from ..money import tokens
+from ..money.budget import Budget, BudgetSpentError
+from ..replies.parsing import is_blank
+from . import faults
+from .adapters import Adapters
+from .attempts import Attempt, Turn
+from .faults import SeatFailure
+from .limits import SharedLimits
+from .models import Model
+from .pacing import Pacer
+from .provider import MAX_REPLY_BYTES, ProviderError, Reply, Tokens
+
+LONGEST_BACKOFF = 30
+
+
+class _FailedError(Exception):
+    def __init__(self, fault: str, words: str, *, retry_after: float | None = None, crowded: bool = False) -> None:
+        super().__init__(words)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.crowded = crowded
+
+
+class Caller:
+    """Makes the calls of one setup, and keeps its bans."""
+
+    def __init__(self, config: Config, adapters: Adapters, limits: SharedLimits | None = None) -> None:
+        self.limits = limits or SharedLimits(Budget(config))
+        self.bans: dict[str, SeatFailure] = {}
+        self._retry = config.retry
+        self._adapters = adapters
+
+    def ban_on(self, model: Model) -> SeatFailure | None:
+        return self.bans.get(model.provider) or self.bans.get(model.name)
+
+    async def call(self, turn: Turn) -> SeatFailure | None:
+        """Try until a reply is in the journal, or say why there is none."""
+        failures: list[_FailedError] = []
+
+        def worth_retrying(error: BaseException) -> bool:
+            if not isinstance(error, _FailedError) or error.fault not in faults.RETRIED:
+                return False
+            failures.append(error)
+            # A refusal that our own other calls caused says nothing of this one, and uses up no attempt.
+            counted = sum(not failure.crowded for failure in failures)
+            timeouts = sum(failure.fault == "timeout" for failure in failures)
+            return counted < self._retry.attempts and timeouts < 2
+
+        def wait(_state: RetryCallState) -> float:
+            doublings = min(sum(not failure.crowded for failure in failures[:-1]), 16)
+            backoff = min(self._retry.initial_wait * 2.0**doublings, LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
+            return max(backoff, failures[-1].retry_after or 0)
+
+        retrying = AsyncRetrying(retry=retry_if_exception(worth_retrying), wait=wait, sleep=anyio.sleep)
+        try:
+            failure: SeatFailure | None = await retrying(self._attempt, turn)
+        except BudgetSpentError as error:
+            self.limits.spent_budget = str(error)
+            return SeatFailure("budget", str(error))
+        except _FailedError as error:
+            return faults.explain(error.fault, turn.model, str(error))
+        return failure
+
+    async def _attempt(self, turn: Turn) -> SeatFailure | None:
+        if ban := self.ban_on(turn.model):
+            return ban
+        limits = self.limits
+        call, pacer = Attempt(turn, batched=limits.batch_queue is not None), limits.pacer(turn.model)
+        if limits.batch_queue:
+            limits.budget.spent -= call.charged  # a submitted call was counted at its worst, and is reserved below
+            return await self._send(turn, call, pacer)
+        async with limits.parallel, pacer.slot(tokens.likely(turn.request.text)):
+            return await self._send(turn, call, pacer)
+
+    async def _send(self, turn: Turn, call: Attempt, pacer: Pacer) -> SeatFailure | None:
+        await self.limits.budget.reserve(call.id, call.worst)
+        try:
+            if ban := self.ban_on(turn.model):  # it came while this call waited
+                return ban
+            await call.announce()
+            try:
+                reply = await self._complete(turn, call)
+            except ProviderError as error:
+                failure = self._record_error(error, turn.model, pacer)
+                # What a broken stream had counted so far is only a floor.
+                used = None if error.maybe_billed else error.tokens or Tokens()
+                await call.conclude({"fault": error.fault, "error": str(failure)}, used)
+                raise failure from None
+            counted = reply.tokens
+            pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
+            text = self._adapters.redact(reply.text)
+            said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail)}
+            unusable = _unusable(turn, reply)
+            fault = {"fault": unusable.fault, "error": str(unusable)} if unusable else {}
+            await call.conclude(said | fault, counted)
+            if unusable:
+                raise unusable
+            return None
+        finally:
+            await self.limits.budget.settle(call.id, call.charged)
+
+    async def _complete(self, turn: Turn, call: Attempt) -> Reply:
+        provider = turn.model.provider
+        if batch_queue := self.limits.batch_queue:
+            reply = await batch_queue.call(call.id, self._adapters.get(provider), turn.request)
+        else:
+            try:
+                with anyio.fail_after(self._retry.timeout):
+                    reply = await self._adapters.get(provider).complete(turn.request)
+            except TimeoutError:
+                message = f"no reply within {self._retry.timeout:g} s"
+                raise ProviderError("timeout", message, maybe_billed=True) from None
+            except ProviderError:
+                raise
+            except Exception as error:  # a fault in one adapter must not cancel the calls of the others
+                billed = not isinstance(error, InputError)
+                raise ProviderError("rejected", f"{type(error).__name__}: {error}", maybe_billed=billed) from error
+        if len(reply.text.encode(errors="replace")) > MAX_REPLY_BYTES:
+            return Reply("", "invalid", reply.tokens, f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
+        return reply
+
+    def _record_error(self, error: ProviderError, model: Model, pacer: Pacer) -> _FailedError:
+        words = self._adapters.redact(str(error))
+        if error.fault in faults.BANS:
+            banned = model.provider if error.fault in faults.BANS_PROVIDER else model.name
+            self.bans[banned] = faults.explain(error.fault, model, words)
+        if (error.retry_after or 0) > self._retry.max_wait:
+            return _FailedError("unavailable", f"{words}; it asks for a wait of {error.retry_after:g} s")
+        crowded = error.fault in ("busy", "rate_limit") and not self.limits.batch_queue and pacer.pushed_back(error)
+        return _FailedError(error.fault, words, retry_after=error.retry_after, crowded=crowded)
+
+
+def _unusable(turn: Turn, reply: Reply) -> _FailedError | None:
+    """A reply that is paid for and kept, but that the model cannot be asked to correct."""
+    if reply.tokens and turn.model.via.detect_cut_prompts and tokens.was_cut(turn.request.text, reply.tokens.input):
+        sent = tokens.likely(turn.request.text)
+        return _FailedError("cut", f"it read {reply.tokens.input:,} tokens of about {sent:,}")
+    if reply.stop == "complete" and is_blank(reply.text):
+        return _FailedError("transient", "the reply was empty")
+    return None

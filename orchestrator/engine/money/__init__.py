@@ -1,0 +1,1 @@
+"""Prices, estimates, caps and what a run was charged."""

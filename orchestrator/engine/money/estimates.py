@@ -1,0 +1,119 @@
+"""What a run will take, worked out before any call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import InputError
+from ...settings import Config
+from ...values import Value
+from ..calls.provider import Tokens
+from ..calls.requests import first_request
+from ..rounds.seats import Seat
+from ..rounds.table import Table
+from . import tokens
+from .budget import Spend, worst_case
+
+# Assumptions, not measurements: the visible part of a reply, all of it with thinking, and the pace.
+REPLY_TOKENS = 800
+OUTPUT_TOKENS = 2000
+SMALL_MODEL_TOKENS = 200
+TOKENS_A_SECOND = 50
+IN_PROCESS_TOKENS_A_SECOND = 10
+LEAST_ROOM = 256
+
+
+@dataclass(frozen=True)
+class Step:
+    """A round as planned. Its seats lack the earlier replies, of which each will read `reads`."""
+
+    round: str
+    seats: Sequence[Seat[Any]]
+    reads: int = 0
+
+
+class PlannedCall(Value):
+    seat: str
+    round: str
+    role: str
+    lens: str | None
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    max_tokens: int
+    max_cost_usd: float | None
+
+
+class Estimate(Value):
+    """For a run with no retry. `max_` figures are what the calls reserve against a cap."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    max_cost_usd: float | None
+    seconds: int
+    seats: tuple[PlannedCall, ...]
+    left_out: tuple[str, ...] = ()
+    """Calls that cannot be foreseen, and are in no figure."""
+
+    def fits(self, config: Config) -> bool:
+        """Whether each call's worst case fits the caps, once the calls before it have cost what is likely."""
+        spent = Spend()
+        for call in self.seats:
+            if not (spent + Spend(call.max_cost_usd or 0, call.max_tokens)).within(config):
+                return False
+            spent += Spend(call.cost_usd or 0, call.input_tokens + call.output_tokens)
+        return True
+
+
+def estimate(table: Table, steps: Sequence[Step], *, check: bool = True) -> Estimate:
+    """With `check`, it also refuses a prompt that is too large for its seat's model."""
+    rounds = [[_planned(table, step, seat, check=check) for seat in step.seats] for step in steps]
+    calls = [call for planned in rounds for call in planned]
+    priced = all(call.cost_usd is not None for call in calls)
+    return Estimate(
+        calls=len(calls),
+        input_tokens=sum(call.input_tokens for call in calls),
+        output_tokens=sum(call.output_tokens for call in calls),
+        cost_usd=round(sum(call.cost_usd or 0 for call in calls), 6) if priced else None,
+        max_cost_usd=round(sum(call.max_cost_usd or 0 for call in calls), 6) if priced else None,
+        seconds=round(sum(_seconds(table, planned) for planned in rounds)),
+        seats=tuple(calls),
+    )
+
+
+def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> PlannedCall:
+    model = table.setup.models[seat.model]
+    request = first_request(model, seat.role, table.prompt(seat, seat.model))
+    replies = step.reads * (SMALL_MODEL_TOKENS if model.small else REPLY_TOKENS)
+    likely = Tokens(
+        input=tokens.likely(request.text) + replies,
+        output=min(SMALL_MODEL_TOKENS if model.small else OUTPUT_TOKENS, request.max_output_tokens),
+    )
+    if check and model.context_window and likely.input + LEAST_ROOM > model.context_window:
+        raise InputError(
+            f"The {seat.role}'s prompt would take about {likely.input:,} tokens, and {model.name} reads "
+            f"{model.context_window:,} with its reply. Evidence is never cut: shorten it, or use a larger model."
+        )
+    worst = worst_case(model, request, more_input=4 * replies)
+    return PlannedCall(
+        seat=seat.id,
+        round=step.round,
+        role=seat.role,
+        lens=seat.lens,
+        model=model.name,
+        input_tokens=likely.input,
+        output_tokens=likely.output,
+        cost_usd=model.cost(likely),
+        max_tokens=worst.input + worst.output,
+        max_cost_usd=model.cost(worst),
+    )
+
+
+def _seconds(table: Table, calls: Sequence[PlannedCall]) -> float:
+    in_process = [call for call in calls if table.setup.models[call.model].via.api == "local"]
+    one_by_one = sum(call.output_tokens for call in in_process) / IN_PROCESS_TOKENS_A_SECOND
+    waves = -(-len(calls) // (table.config.max_parallel or len(calls) or 1))
+    return max(one_by_one, waves * max((call.output_tokens for call in calls), default=0) / TOKENS_A_SECOND)

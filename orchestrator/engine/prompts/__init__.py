@@ -1,0 +1,1 @@
+"""What a seat reads: templates, quoting and blinding."""

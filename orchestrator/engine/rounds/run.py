@@ -1,0 +1,257 @@
+"""What a protocol's flow is handed: rounds of seats, and a memory for its choices."""
+
+import inspect
+import math
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import anyio
+from sqlalchemy import Connection
+
+from ...errors import InputError, ReplayError
+from ...settings.config import MAX_SEATS
+from ...store import Journal, Key, RunSpec, Store
+from ..audit.freezing import Freezer
+from ..calls.caller import Caller
+from ..concurrency import at_once
+from ..events import Events
+from ..money import accounts, tokens
+from ..replies.parsing import R
+from ..results import Disclosure, Result
+from .seat_runner import UNFINISHED, RoundContext, SeatRunner
+from .seats import Answer, Round, Seat
+from .table import Table
+
+T = TypeVar("T")
+Res = TypeVar("Res", bound=Result)
+
+
+class StoppedError(Exception):
+    """The run cannot go on now. It ends as `failed`, and can be resumed."""
+
+
+def _take(name: str, earlier: int) -> str:
+    """The journal's name for a round that has been taken so often before."""
+    return f"{name}~{earlier + 1}" if earlier else name
+
+
+class Run:
+    def __init__(
+        self,
+        spec: RunSpec,
+        table: Table,
+        journal: Journal,
+        events: Events,
+        caller: Caller | None = None,
+        store: Store | None = None,
+    ) -> None:
+        """With no caller and no store, it replays the journal offline."""
+        self._store = store
+        self.id = spec.run_id
+        self.table = table
+        self.seed = table.seed
+        self.kept: dict[str, Any] = {}
+        self.replayed: set[Key] = set()
+        self._spec = spec
+        self._journal = journal
+        self._caller = caller
+        self._events = events
+        self._freezer = Freezer(spec, journal)
+        self._rounds: dict[str, tuple[str, list[SeatRunner[Any]]]] = {}
+        self._takes = Counter(name for stop in journal.of_kind("stop") for name in stop.body["retake"])
+        self._rounds_without_reply: list[str] = []
+        self._disclosed: list[Disclosure] = []
+
+    async def round(self, name: str, seats: Iterable[Seat[R]], *, need: int = 0, advice: str = "") -> Round[R]:
+        """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops, with `advice`."""
+        stored = _take(name, self._takes[name])
+        freeze = self._journal.get(Key("freeze", stored))
+        context = RoundContext(
+            stored, self.table, self._journal, self._events, self._caller, freeze, self._substitute, self.replayed
+        )
+        runners = [SeatRunner(context, seat) for seat in seats]
+        self._open(name, stored, runners)
+        is_direct = self._caller and not self._caller.limits.batch_queue
+        leaders = self._cache_leaders(runners) if freeze is None and is_direct else {}
+        await self.together(partial(runner.run, leaders.get(runner.seat.id)) for runner in runners)
+        if any(runner.replied for runner in runners):
+            self._rounds_without_reply.clear()
+
+        unanswered = [runner for runner in runners if not runner.answer]
+        lost = {runner.seat.id: runner.failures[-1][1].message for runner in unanswered}
+        if freeze is None:
+            await self._stop_if_short(runners, need, advice)
+            self._freezer.freeze(stored, lost)
+        elif lost.keys() != freeze["lost"].keys():
+            raise ReplayError(f"round {stored}: the seats that answer are not those that it was frozen with.")
+        self._events.emit("round.frozen", round=stored)
+        return Round(tuple(s.answer for s in runners if s.answer), tuple(s.seat for s in unanswered))
+
+    async def ask(self, name: str, seat: Seat[R]) -> Answer[R]:
+        """A round of one seat that the run cannot do without."""
+        return (await self.round(name, [seat], need=1)).answers[0]
+
+    async def together(self, jobs: Iterable[Callable[[], Coroutine[Any, Any, T]]], *, most: int = MAX_SEATS) -> list[T]:
+        """Do the jobs, so many at once. One that stops the run cancels no other, whose calls are paid for."""
+        results: dict[int, T] = {}
+        stops: dict[int, StoppedError] = {}
+
+        listed = list(jobs)
+        waiting = enumerate(listed)
+
+        async def work() -> None:
+            for index, job in waiting:
+                try:
+                    results[index] = await job()
+                except StoppedError as stop:
+                    stops[index] = stop
+
+        await at_once([work] * min(most, len(listed)))
+        if stops:
+            raise stops[min(stops)]
+        return [results[index] for index in sorted(results)]
+
+    async def remember(self, name: str, choose: Callable[[], Awaitable[T]] | Callable[[], T]) -> T:
+        """Make a choice once, as plain JSON data. A replay reads it from the journal."""
+        key = Key("note", name)
+        if key not in self._journal:
+            if self._caller is None:
+                raise StoppedError(UNFINISHED.message)
+            chosen = choose()
+            if inspect.isawaitable(chosen):
+                await self._journal.write({key: {"value": await chosen}})
+            else:
+                self._journal.stage({key: {"value": chosen}})
+        value: T = self.recall(name)
+        return value
+
+    async def observe(self, name: str, look: Callable[[], T]) -> T:
+        """`remember`, for blocking work such as reading files."""
+        value: T = await self.remember(name, partial(anyio.to_thread.run_sync, look))
+        return value
+
+    async def act(self, effect: Callable[[], object]) -> None:
+        """Change something outside the run, off the event loop. A resume does it again, and `verify` never does."""
+        if self._caller:
+            await self._journal.write({})
+            await anyio.to_thread.run_sync(effect)
+
+    async def record(self, change: Callable[[Connection], object]) -> None:
+        """`act`, for a change to the store's other tables. It is made only under the run's lease."""
+        if self._store:
+            await self._journal.write({}, change)
+
+    def recall(self, name: str) -> Any:
+        """A remembered choice, or what a resume granted. None if there is none."""
+        return (self._journal.get(Key("note", name)) or {}).get("value")
+
+    async def others(self, name: str) -> dict[str, Any]:
+        """What recent runs of this protocol remembered, by run id. Ask only from inside `remember`."""
+        await self._journal.write({})
+        notes = await self._store.notes(name, self._spec.protocol) if self._store else {}
+        return {run_id: value for run_id, value in notes.items() if run_id != self.id}
+
+    def keep(self, **fields: Any) -> None:
+        """Fields for the result to hold even if the run stops."""
+        self.kept |= fields
+
+    def disclose(self, disclosure: Disclosure | None) -> None:
+        if disclosure:
+            self._disclosed.append(disclosure)
+
+    @property
+    def retaken(self) -> set[str]:
+        """The journal's rounds that a later take replaced."""
+        return {_take(name, earlier) for name, times in self._takes.items() for earlier in range(times)}
+
+    async def record_stop(self, cause: str) -> None:
+        # Rounds since the last reply hold nothing that was paid for, so a resume takes them again.
+        key = Key("stop", attempt=len(self._journal.of_kind("stop")) + 1)
+        await self._journal.write({key: {"cause": cause, "retake": self._rounds_without_reply}})
+
+    def stamp(self, result: Res) -> Res:
+        """The flow's result, with all that the engine knows of the run."""
+        bills = accounts.bills(self._journal)
+        records, disclosures = [], [Disclosure(**notice) for notice in self._spec.notices]
+        freezes = {stored: self._journal.get(Key("freeze", stored)) for stored in self._rounds}
+        for stored in sorted(freezes, key=lambda stored: (freezes[stored] or {}).get("index", math.inf)):
+            name, runners = self._rounds[stored]
+            for runner in runners:
+                calls = bills.get((stored, runner.seat.id), [])
+                records.append(accounts.seat_record(name, runner, calls, frozen=bool(freezes[stored])))
+                disclosures += accounts.seat_disclosure(records[-1], runner)
+        disclosures += [*self._disclosed, *result.disclosures, *accounts.shared_dependencies(records, self.table.setup)]
+        degraded = result.status == "complete" and any(disclosure.degrades for disclosure in disclosures)
+        return result.model_copy(
+            update={
+                "run_id": self.id,
+                "decision_id": self._spec.decision_id,
+                "protocol": self._spec.protocol,
+                "status": "degraded" if degraded else result.status,
+                "disclosures": tuple(disclosures),
+                "seats": tuple(records),
+                "usage": accounts.usage([bill for calls in bills.values() for bill in calls]),
+            }
+        )
+
+    def close(self) -> None:
+        """Seats point back at their run, which would keep every journal of a batch waiting for the collector."""
+        self._rounds.clear()
+
+    def _open(self, name: str, stored: str, runners: list[SeatRunner[Any]]) -> None:
+        if stored in self._rounds or len({runner.seat.id for runner in runners}) < len(runners):
+            raise ValueError(f"Round {name!r} or one of its seats has a name that is already taken.")
+        if len(runners) > MAX_SEATS:
+            raise InputError(f"Round {name} would have {len(runners)} seats, and the limit is {MAX_SEATS}.")
+        self._rounds[stored] = name, runners
+        self._rounds_without_reply.append(name)
+        for runner in runners:
+            seat = runner.seat
+            self._events.emit("seat.waiting", round=stored, seat=seat.id, model=seat.model, detail=seat.lens or "")
+
+    async def _stop_if_short(self, runners: Sequence[SeatRunner[Any]], need: int, advice: str) -> None:
+        halts = [runner.halt.message for runner in runners if runner.halt]
+        if self._caller is None:
+            raise StoppedError(UNFINISHED.message)
+        unanswered = [runner for runner in runners if not runner.answer]
+        if not halts and len(runners) - len(unanswered) >= need:
+            return
+        fresh: dict[Key, Mapping[str, Any]] = {}
+        for runner in unanswered:
+            fresh |= runner.fresh_start()
+        if fresh:
+            await self._journal.write(fresh)
+        causes = " ".join(dict.fromkeys(map(accounts.causes, unanswered)))
+        who = "No model" if len(unanswered) == len(runners) else "Too few models"
+        short = f"{who} could act as {unanswered[0].seat.role}. {causes} {advice}".rstrip()
+        raise StoppedError(halts[0] if halts else short)
+
+    def _cache_leaders(self, runners: Sequence[SeatRunner[Any]]) -> dict[str, anyio.Event]:
+        """A cache entry can be read once its first reply has begun, so the other seats wait for that."""
+        groups: dict[tuple[str, str, int], list[SeatRunner[Any]]] = {}
+        for runner in runners:
+            groups.setdefault((runner.model, runner.seat.role, id(runner.seat.packet)), []).append(runner)
+        waits: dict[str, anyio.Event] = {}
+        for first, *others in groups.values():
+            if others and first.seat.packet:
+                size = tokens.likely(self.table.show(first.seat.packet)[0])
+                if self.table.setup.models[first.model].caching_pays(size, 1 + len(others)):
+                    for runner in (first, *others):
+                        runner.cache = True
+                    waits |= {runner.seat.id: first.started for runner in others}
+        return waits
+
+    def _substitute(self, seat: Seat[Any], tried: Collection[str]) -> str | None:
+        """The best model left: not known to fail, at another provider, not to be avoided, and least used."""
+        models = self.table.setup.models
+        runners = [runner for _, seated in self._rounds.values() for runner in seated]
+        failing = {model for runner in runners for model, _ in runner.failures}
+        suspect = {models[model].provider for model in tried}
+        used = Counter(runner.model for runner in runners)
+        pool = [*self.table.models(len(self.table.config.pool)), *self.table.setup.spares]
+        left = [m for m in pool if m not in tried and not (self._caller and self._caller.ban_on(models[m]))]
+        return min(
+            left, key=lambda m: (m in failing, models[m].provider in suspect, m in seat.avoid, used[m]), default=None
+        )

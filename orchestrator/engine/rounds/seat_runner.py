@@ -1,0 +1,239 @@
+"""One seat's way to an answer: ask, have it corrected once, then give the seat to another model.
+
+The same code serves a new run and a replay. At each turn it takes what the journal holds, and calls
+a model only where the journal ends.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, Generic
+
+import anyio
+
+from ...errors import ReplayError
+from ...store import Journal, Key
+from ...values import canon, sha256
+from ..calls import faults
+from ..calls.attempts import Turn
+from ..calls.caller import Caller
+from ..calls.faults import SeatFailure
+from ..calls.provider import Request
+from ..calls.requests import capped, first_request, prompt_parts, with_note, with_turn
+from ..events import Events
+from ..replies.parsing import InvalidReplyError, R, parse_reply, read_object
+from .seats import Answer, Seat
+from .table import Table
+
+UNFINISHED = SeatFailure("unfinished", "The journal ends here.")
+LOOKUP_TURNS = 4
+
+
+class _UnfinishedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class RoundContext:
+    """What the seats of one round share."""
+
+    round: str
+    table: Table
+    journal: Journal
+    events: Events
+    caller: Caller | None
+    """None in an offline replay."""
+    freeze: Mapping[str, Any] | None
+    substitute: Callable[[Seat[Any], Collection[str]], str | None]
+    replayed: set[Key] = field(default_factory=set)
+
+    def get(self, key: Key) -> Mapping[str, Any] | None:
+        """An entry that came after the freeze changes nothing."""
+        return self.journal.get(key) if self.freeze is None or str(key) in self.freeze["entries"] else None
+
+
+class SeatRunner(Generic[R]):
+    def __init__(self, context: RoundContext, seat: Seat[R]) -> None:
+        self.seat = seat
+        self.model = seat.model
+        self.answer: Answer[R] | None = None
+        self.failures: list[tuple[str, SeatFailure]] = []
+        """Each model that failed the seat, in order."""
+        self.replied = False
+        self.cache = False
+        self.started = anyio.Event()
+        self._context = context
+        self._turn = 0
+
+    @property
+    def halt(self) -> SeatFailure | None:
+        """Running out of budget or credit loses no seat: it stops the run."""
+        stopping = (failure for _, failure in self.failures if failure.fault in ("budget", "credit", "unfinished"))
+        return None if self.answer else next(stopping, None)
+
+    async def run(self, after: anyio.Event | None = None) -> None:
+        if after:
+            await after.wait()
+        try:
+            while not self.answer and await self._move_on(await self._ask_model()):
+                self._turn += 1
+        finally:
+            self.started.set()
+        ending = "seat.answered" if self.answer else "seat.stopped" if self.halt else "seat.lost"
+        self._emit(ending, "" if self.answer else self.failures[-1][1].message)
+
+    def fresh_start(self) -> dict[Key, Mapping[str, Any]]:
+        """For a round that stops the run: the entry that makes a resume begin this seat anew.
+
+        None is needed where trying the last turn again is as good.
+        """
+        if self.answer or (last := self.failures[-1][1]).fault == "budget":
+            return {}
+        if self.model == self.seat.model and last.fault not in ("invalid", "prompt"):
+            return {}
+        return {self._key("move"): {"to": self.seat.model, "fault": "resumed", "cause": ""}}
+
+    async def _ask_model(self) -> SeatFailure | None:
+        table = self._context.table
+        model = table.setup.models[self.model]
+        prompt = table.prompt(self.seat, self.model)
+        request = first_request(model, self.seat.role, prompt)
+        corrected, looks = False, LOOKUP_TURNS
+        while True:
+            exchange = await self._exchange(request, prompt.packet_digest)
+            if isinstance(exchange, SeatFailure):
+                return exchange
+            sent, outcome = exchange
+            self.replied = True
+            try:
+                reply = self._read(outcome, prompt.skipped)
+                if not (self.seat.serve and getattr(reply, "lookups", None)):
+                    self.answer = Answer(self.seat, self.model, reply, sent["packet"], await self._checked(reply))
+                    return None
+                if not looks:
+                    raise InvalidReplyError("no lookups are left, so lookups must be empty and the answer given")
+                looks -= 1
+                served = table.render("lookups", answers=await self._noted(self.seat.serve, reply), left=looks)
+                asked = canon(reply.model_dump(include={"lookups"}))
+                request = capped(with_turn(request, asked, served), model, request.max_output_tokens)
+            except _UnfinishedError:
+                return UNFINISHED
+            except InvalidReplyError as error:
+                if outcome["stop"] == "refused" and "reasoning_extraction" in outcome["detail"]:
+                    return faults.explain("prompt", model, outcome["detail"])
+                if corrected:
+                    return faults.explain("invalid", model, str(error))
+                self._emit("seat.correcting", str(error))
+                request = with_note(request, self._correction(outcome, str(error), small=model.small))
+                growth = 2 if outcome["stop"] == "truncated" else 1
+                request = capped(request, model, growth * request.max_output_tokens)
+                corrected = True
+            self._turn += 1
+
+    async def _exchange(
+        self, request: Request, packet_digest: str | None
+    ) -> tuple[Mapping[str, Any], Mapping[str, Any]] | SeatFailure:
+        """This turn's request and reply, as journalled."""
+        context = self._context
+        if exchange := self._journalled(request):
+            return exchange
+        if move := context.get(self._key("move")):
+            return SeatFailure(move["fault"], move["cause"])
+        if context.freeze is not None:
+            return SeatFailure("lost", context.freeze["lost"].get(self.seat.id, ""))
+        if context.caller is None:
+            return UNFINISHED
+        seed = int(sha256(context.table.seed, str(self._key("request")))[:8], 16)
+        cache = self.cache and self.model == self.seat.model
+        live = replace(request, seed=seed, cache=cache, started=self.started.set)
+        model = context.table.setup.models[self.model]
+        failure = await context.caller.call(
+            Turn(self._key("request"), model, live, packet_digest, context.journal, context.events)
+        )
+        return failure or self._journalled(None) or UNFINISHED
+
+    def _journalled(self, expected: Request | None) -> tuple[Mapping[str, Any], Mapping[str, Any]] | None:
+        for attempt in count(1):
+            key = self._key("request", attempt)
+            if not (sent := self._context.get(key)):
+                break
+            if expected and (sent["prompt"], sent["model"]) != (prompt_parts(expected)[0], self.model):
+                raise ReplayError(f"{describe_place(key)}: the stored prompt is not the one that the rules give.")
+            self._context.replayed.add(key)
+            outcome = self._context.get(key._replace(kind="outcome"))
+            if outcome and "fault" not in outcome:
+                return sent, outcome
+        return None
+
+    def _read(self, outcome: Mapping[str, Any], skipped: Collection[str]) -> R:
+        if outcome["stop"] != "complete":
+            ends = {"truncated": "it was cut off at the output cap", "refused": "it was a refusal"}
+            detail = f": {outcome['detail']}" if outcome["detail"] else ""
+            raise InvalidReplyError(ends.get(outcome["stop"], "it did not end normally") + detail)
+        return parse_reply(outcome["text"], self.seat.reply, self.seat.choices, skipped)
+
+    async def _checked(self, reply: R) -> Any:
+        if self.seat.check:
+            self.seat.check(reply)
+        return await self._noted(self.seat.inspect, reply) if self.seat.inspect else None
+
+    async def _noted(self, work: Callable[[R], Any], reply: R) -> Any:
+        """Do blocking work on a reply once. A replay reads the journal, and needs none of what the work read."""
+        context, key = self._context, self._key("note")
+        if (note := context.get(key)) is None:
+            if context.caller is None or context.freeze is not None:
+                raise _UnfinishedError
+            try:
+                note = {"value": await anyio.to_thread.run_sync(work, reply)}
+            except InvalidReplyError as error:
+                note = {"fault": str(error)}
+            await context.journal.write({key: note})
+        if "fault" in note:
+            raise InvalidReplyError(note["fault"])
+        return note["value"]
+
+    def _correction(self, outcome: Mapping[str, Any], fault: str, *, small: bool) -> str:
+        try:
+            earlier = read_object(outcome["text"]) if outcome["stop"] == "complete" else None
+        except InvalidReplyError:
+            earlier = None
+        return self._context.table.render("correction", fault=fault, earlier=earlier, stop=outcome["stop"], small=small)
+
+    async def _move_on(self, failure: SeatFailure | None) -> bool:
+        """Give the seat to another model, if the journal says so or one can be had."""
+        if failure is None:
+            return False
+        context = self._context
+        move = context.get(self._key("move"))
+        self.failures.append((self.model, failure))
+        if move is None and context.freeze is None and context.caller and (other := self._substitute(failure)):
+            move = {"to": other, "fault": failure.fault, "cause": failure.message}
+            await context.journal.write({self._key("move"): move})
+        if move is None:
+            return False
+        if move["fault"] == "resumed":
+            self.failures.clear()
+        self.model = move["to"]
+        self._emit("seat.moved", move["cause"])
+        return True
+
+    def _substitute(self, failure: SeatFailure) -> str | None:
+        # A substitute that turns out to be banned never sat, and does not count.
+        sat = sum(earlier.fault not in faults.BANS for _, earlier in self.failures[1:])
+        if (
+            failure.fault in ("budget", "prompt")
+            or sat >= self.seat.substitutes
+            or not self._context.table.config.substitute
+        ):
+            return None
+        return self._context.substitute(self.seat, [model for model, _ in self.failures])
+
+    def _key(self, kind: Any, attempt: int = 0) -> Key:
+        return Key(kind, self._context.round, self.seat.id, self._turn, attempt)
+
+    def _emit(self, name: str, detail: str) -> None:
+        self._context.events.emit(name, round=self._context.round, seat=self.seat.id, model=self.model, detail=detail)
+
+
+def describe_place(key: Key) -> str:
+    return f"round {key.round}, seat {key.seat}, turn {key.turn}" + (f", attempt {key.attempt}" if key.attempt else "")

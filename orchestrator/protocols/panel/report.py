@@ -1,0 +1,106 @@
+"""The panel's scorecard."""
+
+from collections.abc import Iterator
+
+from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, counted, section
+from .. import reporting as common
+from .result import Axis, PanelResult, Rebuttal
+
+
+def report(result: PanelResult) -> Iterator[Block]:
+    yield Heading(result.question, 1)
+    facts = [f"Domain: {result.decision_domain}", f"Stance: {result.stance}", counted(len(result.axes), "axis", "axes")]
+    if result.leading:
+        facts[1] += f", against {result.leading}"
+    yield Paragraph(Span(". ".join(facts) + ".", "faint"))
+    yield from common.warnings(result)
+    if result.confidence:
+        yield from _scorecard(result, result.confidence)
+    else:
+        yield from section("Options", (common.option_text(option.id, result.options) for option in result.options))
+        yield from section("Axes", map(_defined, result.axes))
+    yield from common.disclosures(result.disclosures)
+    if result.confidence and not result.inline:
+        yield from section("The best point against each argument", map(_counterpoint, _argued(result)))
+        yield from section("Addressed rebuttals", map(_rebuttal, result.addressed_rebuttals))
+    if result.confidence:
+        yield from section("What the axes mean", map(_defined, result.axes))
+    yield from common.closing(result, by_seat=result.status != "awaiting_consent")
+    if result.status == "awaiting_consent" and result.estimate:
+        yield Heading("Your consent is needed")
+        yield Paragraph(f"The rest of the panel would take {common.estimated(result.estimate)}")
+
+
+def _scorecard(result: PanelResult, level: str) -> Iterator[Block]:
+    yield Heading("Recommendation")
+    yield Paragraph(Span(common.option_text(result.option, result.options) if result.option else _tie(result)))
+    yield Paragraph((Span("Confidence:"), " ", common.confidence(level), f". {_share(result)}"))
+    yield Bullets([*result.confidence_reasons, *common.messages(result, "single_family")])
+    yield Heading("Scorecard")
+    rows = [(axis.name, _side(axis, result), axis.option or "-", axis.reason or "") for axis in result.axes]
+    yield Grid(("Axis", "Verdict", "Option", "Strongest reason"), rows)
+    if not result.inline:
+        yield from section("Unresolved rebuttals", [*map(_rebuttal, result.unresolved_rebuttals)] or ["None."])
+    yield from section("What would change it", filter(None, [result.decision_changer]))
+
+
+def record(result: PanelResult) -> Record:
+    argued = _argued(result)
+    backing = {option.id: [axis for axis in argued if axis.option == option.id] for option in result.options}
+    contesting = [f"{a.name} favours {a.option}: {a.reason}" for a in argued if a.option != result.option]
+    return Record(
+        question=result.question,
+        options={option.id: option.description for option in result.options},
+        option=result.option,
+        because=_share(result) if result.option else f"{_tie(result)} {_share(result)}",
+        confidence=[f"Confidence: {result.confidence}.", *result.confidence_reasons],
+        good=[],
+        bad=[*contesting, *map(_rebuttal, result.unresolved_rebuttals)],
+        revisit=[result.decision_changer] if result.decision_changer else [],
+        pros={option: [f"{axis.name}: {axis.reason}" for axis in axes] for option, axes in backing.items()},
+        cons={
+            option: [f"{axis.name}: {axis.counterpoint}" for axis in axes if axis.counterpoint]
+            for option, axes in backing.items()
+        },
+        drivers=[f"{axis.name}: {axis.definition}" for axis in result.axes],
+    )
+
+
+def _argued(result: PanelResult) -> list[Axis]:
+    return [axis for axis in result.axes if axis.option]
+
+
+def _tie(result: PanelResult) -> str:
+    return f"None: {' and '.join(result.tied)} are tied."
+
+
+def _share(result: PanelResult) -> str:
+    return f"{result.converged} of {len(result.axes)} axes support {'it' if result.option else 'each'}."
+
+
+def _side(axis: Axis, result: PanelResult) -> Span:
+    if axis.option is None:
+        return Span("? lost", "warn")
+    if axis.option in result.tied:
+        return Span("= tied", "warn")
+    return Span("✓ supports", "good") if axis.option == result.option else Span("✗ contests", "bad")
+
+
+def _defined(axis: Axis) -> Line:
+    return Span(f"{axis.name}:"), f" {axis.definition}"
+
+
+def _counterpoint(axis: Axis) -> Line:
+    attack = f" Its attack: {axis.attack}" if axis.attack else ""
+    return Span(f"{axis.name}:"), f" {axis.counterpoint}{attack}"
+
+
+def _rebuttal(rebuttal: Rebuttal) -> Line:
+    target = f"the {rebuttal.against} case for {rebuttal.option}" if rebuttal.against else rebuttal.option
+    note = f"from {rebuttal.raised_by}, against {target}"
+    if rebuttal.quote:
+        note += f'; answered by "{rebuttal.quote}"'
+    if rebuttal.problem:
+        note += f"; the arbiter's answer was not accepted: {rebuttal.problem}"
+    grade = Span(f"{rebuttal.grade}:", "bad" if rebuttal.grade == "structural" else "warn")
+    return grade, f" {rebuttal.text} ", Span(f"({note})", "faint")

@@ -1,0 +1,63 @@
+"""A refutation as a SARIF 2.1.0 log. Demoted findings stay in it, as suppressed."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from .findings import Place
+from .result import RefutationResult, Tested
+
+_LEVELS = {"critical": "error", "high": "error", "med": "warning", "low": "note", "info": "note"}
+
+
+def to_sarif(result: RefutationResult) -> dict[str, Any]:
+    notices = [("warning" if each.degrades else "note", each.message) for each in result.disclosures]
+    if result.status != "complete":
+        notices.insert(
+            0, ("warning", f"{result.status.upper()}: {result.error or 'less was given than was asked for.'}")
+        )
+    invocation = {
+        "executionSuccessful": result.status != "failed",
+        "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notices],
+    }
+    results = [_result(finding, applied=result.applied) for finding in result.findings]
+    rules = [{"id": name} for name in dict.fromkeys(each["ruleId"] for each in results)]
+    run = {
+        "tool": {"driver": {"name": "council refute", "rules": rules}},
+        "invocations": [invocation],
+        "results": results,
+        "properties": {"task": result.task, "run_id": result.run_id, "status": result.status},
+    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _result(finding: Tested, *, applied: bool) -> dict[str, Any]:
+    result = {
+        "ruleId": finding.kind or "finding",
+        "level": _LEVELS[finding.severity],
+        "message": _message(finding.claim),
+        "locations": [_location(place) for place in finding.citations],
+        "fingerprints": {"councilFinding/v1": finding.id},
+        "properties": finding.model_dump(
+            include={"outcome", "severity", "reported_severity", "upheld", "refuted", "hop"}
+        ),
+        "suppressions": [],
+    }
+    reasons = " ".join(dict.fromkeys(vote.reason for vote in finding.votes if vote.verdict == "REFUTED"))
+    if finding.outcome == "demoted" or (finding.corrected and applied):
+        count = f"Refuted by {finding.refuted} of {finding.upheld + finding.refuted} skeptics. {reasons}"
+        why = "Fixed by the applied patch." if finding.corrected else count
+        result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": why}]
+    return result
+
+
+def _message(text: str) -> dict[str, str]:
+    """Square brackets would make a link of a model's words."""
+    return {"text": re.sub(r"\[([^\[\]]*)\](?=\()", r"\\[\1\\]", text)}
+
+
+def _location(place: Place) -> dict[str, Any]:
+    location: dict[str, Any] = {"artifactLocation": {"uri": quote(place.file)}}
+    if place.line:
+        location["region"] = {"startLine": place.line, "endLine": max(place.end_line or 0, place.line)}
+    return {"physicalLocation": location}

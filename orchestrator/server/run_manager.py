@@ -1,0 +1,239 @@
+"""Runs that go on in the background of a server, and outlive it."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ..api.council import estimate_council, run_council
+from ..api.panel import estimate_panel, run_panel
+from ..api.refutation import estimate_refutation, refute
+from ..api.resuming import resume_run
+from ..api.running import DryRun, Options
+from ..api.session import Session, session_for
+from ..engine.events import LOGGER, Event
+from ..engine.results import CONSENT
+from ..engine.runner import ENDED, new_run_id, stored_setup
+from ..errors import ConflictError, CouncilError, InputError, RunBusyError
+from ..reports import activity
+from ..reports.activity import SeatState
+from ..store import StoredRun, served
+from ..store.owners import LEASE_SECONDS
+from ..values import Value, sha256
+from .bounds import Bounds
+from .requests import Request
+
+Front = Literal["http", "mcp"]
+
+_VERBS: dict[str, tuple[Callable[..., Awaitable[Any]], Callable[..., Awaitable[DryRun]]]] = {
+    "council": (run_council, estimate_council),
+    "panel": (run_panel, estimate_panel),
+    "refutation": (refute, estimate_refutation),
+}
+
+
+class RunStatus(Value):
+    run_id: str
+    protocol: str
+    status: str
+    """`running`, `interrupted`, `cancelled`, or a result's status."""
+    title: str
+    answer: str | None
+    cost_usd: float | None
+    error: str | None
+    follow_up_of: str | None
+    controllable: bool
+    """Whether a server began it, so that it takes consent, cancel and resume here."""
+    seats: tuple[SeatState, ...]
+
+
+@dataclass
+class _Task:
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    begun: anyio.Event = field(default_factory=anyio.Event)
+    ended: anyio.Event = field(default_factory=anyio.Event)
+    refusal: Exception | None = None
+
+
+class RunManager:
+    def __init__(
+        self, front: Front, session: Session, group: TaskGroup, roots: Sequence[Path], options: Options
+    ) -> None:
+        self.store = session.store
+        self.options: Any = options | Options(session=session)
+        self._front = front
+        self._group = group
+        self._bounds = Bounds(roots, self.options)
+        self._tasks: dict[str, _Task] = {}
+        self._errors: dict[str, str] = {}
+        self._changes: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
+
+    async def estimate(self, request: Request) -> DryRun:
+        given = await self._bounds.arguments(request)
+        given.pop("consent_confirmed", None)
+        return await _VERBS[request.protocol][1](**given)
+
+    async def start(self, request: Request, key: str | None = None) -> RunStatus:
+        """It returns once the run is stored. The same `key` again gives that run, and pays for nothing."""
+        run_id = f"k-{sha256(key)[:20]}" if key else new_run_id()
+        asked, database = sha256(request.model_dump_json()), self.store.database
+        given = await self._bounds.arguments(request)
+        if task := self._tasks.get(run_id):
+            await task.begun.wait()
+        earlier = await database.read(partial(served.find, run_id=run_id))
+        if earlier and earlier.status and earlier.request != asked:
+            raise ConflictError("That idempotency key was used for another request. Use a new key.")
+        if not (earlier and earlier.status):
+            if run_id in self._tasks:  # its twin got there first
+                return await self.start(request, key)
+            parent = getattr(request, "follow_up_of", None)
+
+            async def work(**more: Any) -> None:
+                whole = parent and (await self.store.load(parent)).spec.run_id
+                await database.write(
+                    partial(served.note, run_id=run_id, front=self._front, request=asked, parent=whole)
+                )
+                await _VERBS[request.protocol][0](**given, **more, run_id=run_id)
+
+            try:
+                await self._launch(run_id, work)
+            except InputError:
+                await database.write(partial(served.forget, run_id=run_id))
+                raise
+        return await self.status(run_id)
+
+    async def resume(self, name: str, *, consent_confirmed: bool = False, max_cost: float | None = None) -> RunStatus:
+        stored = await self._own(name)
+        run_id = stored.spec.run_id
+        has_consent = stored.spec.brief.get(CONSENT) or any(
+            entry.key[:2] == ("note", CONSENT) for entry in stored.entries
+        )
+        if consent_confirmed and stored.info.status == "running" and not has_consent:
+            raise ConflictError(f"Run {run_id} does not await consent yet. Wait until it shows its axes.")
+        if stored.info.status != "running" and (task := self._tasks.get(run_id)):
+            await task.ended.wait()
+        if stored.info.status not in ENDED and run_id not in self._tasks:
+            cap = self._bounds.cap(
+                stored_setup(stored.setup, stored.entries).config.max_cost if max_cost is None else max_cost
+            )
+            shared = {name: self.options.get(name) for name in ("session", "providers")}
+
+            async def work(**more: Any) -> None:
+                await self.store.database.write(partial(served.want, run_id=run_id, wanted=True))
+                await resume_run(run_id, consent_confirmed=consent_confirmed, max_cost=cap, **shared, **more)
+
+            await self._launch(run_id, work)
+        return await self.status(run_id)
+
+    async def cancel(self, name: str) -> RunStatus:
+        """Calls in flight are dropped. Every reply received is kept, for a resume."""
+        stored = await self._own(name)
+        run_id = stored.spec.run_id
+        if stored.info.status == "running" and run_id not in self._tasks:
+            raise RunBusyError(f"Run {run_id} is going in another process. Cancel it there.")
+        await self.store.database.write(partial(served.want, run_id=run_id, wanted=False))
+        if task := self._tasks.get(run_id):
+            task.scope.cancel()
+            await task.ended.wait()
+        return await self.status(run_id)
+
+    async def status(self, name: str) -> RunStatus:
+        return await self.describe(await self.store.load(name))
+
+    async def describe(self, stored: StoredRun) -> RunStatus:
+        info = stored.info
+        row = await self.store.database.read(partial(served.find, run_id=info.run_id))
+        status = info.status
+        if status == "interrupted" and row:
+            status = "cancelled" if not row.wanted else "running" if info.run_id in self._tasks else status
+        return RunStatus(
+            **info.model_dump(include={"run_id", "protocol", "title", "answer", "cost_usd"}),
+            status=status,
+            error=(stored.result or {}).get("error") or self._errors.get(info.run_id),
+            follow_up_of=row and row.parent,
+            controllable=bool(row),
+            seats=tuple(activity.seats(stored)),
+        )
+
+    async def watch(self, name: str) -> AsyncIterator[tuple[StoredRun, RunStatus]]:
+        """The run now, and again at each change or second, until it is no longer running."""
+        while True:
+            changed = self._changes[name] if name in self._tasks else anyio.Event()
+            stored = await self.store.load(name)
+            name, status = stored.spec.run_id, await self.describe(stored)
+            yield stored, status
+            if status.status != "running":
+                return
+            await anyio.sleep(0.1)
+            with anyio.move_on_after(1):
+                await changed.wait()
+
+    async def recover(self) -> None:
+        """Go on with what an earlier server left unfinished."""
+        for run_id in await self.store.database.read(partial(served.unfinished, front=self._front)):
+            try:
+                await self.resume(run_id)
+            except RunBusyError:
+                self._group.start_soon(self._recover_later, run_id)
+            except CouncilError as error:
+                self._errors[run_id] = str(error)
+
+    async def _recover_later(self, run_id: str) -> None:
+        """A server that died on another machine seems alive until its lease lapses."""
+        await anyio.sleep(LEASE_SECONDS + 1)
+        with suppress(CouncilError):
+            if (await self.status(run_id)).status == "interrupted":
+                await self.resume(run_id)
+
+    async def _launch(self, run_id: str, work: Callable[..., Awaitable[None]]) -> None:
+        """Return when the run has begun, or raise what kept it from beginning."""
+        task = self._tasks[run_id] = _Task()
+        self._errors.pop(run_id, None)
+
+        def hear(_: Event | None = None) -> None:
+            task.begun.set()
+            if changed := self._changes.pop(run_id, None):
+                changed.set()
+
+        async def run() -> None:
+            try:
+                with task.scope:
+                    await work(on_event=hear)
+            except Exception as error:  # one run's fault must not end the others
+                if not isinstance(error, CouncilError):
+                    LOGGER.exception("Run %s broke.", run_id)
+                if task.begun.is_set():
+                    self._errors[run_id] = str(error)
+                else:
+                    task.refusal = error
+            finally:
+                del self._tasks[run_id]
+                hear()
+                task.ended.set()
+
+        self._group.start_soon(run)
+        await task.begun.wait()
+        if task.refusal:
+            raise task.refusal
+
+    async def _own(self, name: str) -> StoredRun:
+        stored = await self.store.load(name)
+        if not await self.store.database.read(partial(served.find, run_id=stored.spec.run_id)):
+            raise ConflictError(f"No server began run {stored.spec.run_id}. Go on with it by `council resume`.")
+        return stored
+
+
+@asynccontextmanager
+async def open_manager(front: Front, roots: Sequence[Path], options: Options) -> AsyncIterator[RunManager]:
+    async with session_for(options) as session:
+        manager = RunManager(front, session, group := anyio.create_task_group(), roots, options)
+        async with group:
+            await manager.recover()
+            yield manager
+            group.cancel_scope.cancel()  # they stay wanted, so the next server goes on with them
