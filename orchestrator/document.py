@@ -56,7 +56,12 @@ class Picture:
     svg: str
 
 
-Block = Heading | Paragraph | Bullets | Grid | Code | Picture
+@dataclass(frozen=True)
+class Working:
+    """Parts a protocol's answer from its working. The disclosures are shown here."""
+
+
+Block = Heading | Paragraph | Bullets | Grid | Code | Picture | Working
 
 
 @dataclass(frozen=True, kw_only=True)

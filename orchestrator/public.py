@@ -12,20 +12,21 @@ from .api.panel import estimate_panel, run_panel
 from .api.refutation import RefuteOptions, estimate_refutation, gate, refute
 from .api.resuming import resume_run
 from .api.revision import ReviseOptions, estimate_revision, revise
-from .api.running import DryRun, Options, run_protocol
+from .api.running import DryRun, Options, convene, estimate_run, run_protocol
 from .api.session import Session, open_session
 from .api.stored import delete_run, list_runs, load_result
 from .api.worker import run_worker
 from .batch.result import BatchResult, Progress
 from .decisions import Decision, Packet, build_packet, read_decision
+from .document import Bullets, Code, Grid, Heading, Paragraph
 from .engine.audit.verification import Verification
 from .engine.calls.provider import Endpoint, Message, Provider, ProviderError, Reply, Request, Tokens
 from .engine.events import Event
 from .engine.money.estimates import Estimate, Step
 from .engine.prompts.blinding import lettered
-from .engine.protocol import Protocol
+from .engine.protocol import Case, Protocol
 from .engine.replies.parsing import InvalidReplyError
-from .engine.results import Disclosure, Result, SeatRecord, Usage
+from .engine.results import Disclosure, Prose, Result, SeatRecord, Usage
 from .engine.rounds.run import Run
 from .engine.rounds.seats import Answer, Round, Seat
 from .errors import ConflictError, CouncilError, InputError, NotFoundError, StoreError
@@ -48,6 +49,9 @@ __all__ = [
     "BatchInfo",
     "BatchOptions",
     "BatchResult",
+    "Bullets",
+    "Case",
+    "Code",
     "Comparison",
     "Config",
     "ConflictError",
@@ -63,6 +67,8 @@ __all__ = [
     "Event",
     "Finding",
     "GateReport",
+    "Grid",
+    "Heading",
     "Hop",
     "InputError",
     "InvalidReplyError",
@@ -73,8 +79,10 @@ __all__ = [
     "Options",
     "Packet",
     "PanelResult",
+    "Paragraph",
     "PollResult",
     "Progress",
+    "Prose",
     "Protocol",
     "Provider",
     "ProviderError",
@@ -105,12 +113,14 @@ __all__ = [
     "build_packet",
     "cancel_batch",
     "compare",
+    "convene",
     "delete_run",
     "doctor",
     "estimate_council",
     "estimate_panel",
     "estimate_refutation",
     "estimate_revision",
+    "estimate_run",
     "export_run",
     "gate",
     "ledger_brief",

@@ -1,5 +1,6 @@
 """Write the files that follow from the code: the command reference, the JSON Schemas and the record of public names."""
 
+import asyncio
 import dataclasses
 import inspect
 import json
@@ -7,22 +8,23 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-import typer
 from pydantic import BaseModel
 
 import orchestrator
-from orchestrator.cli import app
-from orchestrator.protocols.registry import PROTOCOLS
-from orchestrator.server import mcp, routes
+from orchestrator.cli import command_line
+from orchestrator.engine.rounds.table import Table
+from orchestrator.protocols.registry import deciding, installed
+from orchestrator.server import mcp, routes, web
 
 ROOT = Path(__file__).parent.parent
 NAMES = ROOT / "tests/compatibility/public-names.txt"
 
 ENGINES_OWN = {f"Run.{name}" for name in ("stamp", "close", "record", "record_stop", "retaken")}
+ENGINES_OWN |= {f"Protocol.{name}" for name in ("asks_before", "brief_for", "own_fields", "play")} | {"Case.snapshots"}
 
 
 def commands(group=None, path="council"):
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or command_line()).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{path} {name}")
         else:
@@ -64,7 +66,7 @@ def reference():
 
 def schemas():
     models = {"decision": orchestrator.Decision, "config": orchestrator.Config}
-    models |= {f"{name}-result": protocol.result for name, protocol in PROTOCOLS.items()}
+    models |= {f"{name}-result": protocol.result for name, protocol in installed().items()}
     models |= {"batch-summary": orchestrator.BatchResult, "comparison": orchestrator.Comparison}
     for name, model in models.items():
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | model.model_json_schema()
@@ -92,7 +94,7 @@ def public_names():
         if inspect.isfunction(thing):
             for index, each in enumerate(inspect.signature(thing).parameters.values()):
                 names.add(f"python {name}({each.name})" + f" at {index}" * (each.kind is each.POSITIONAL_OR_KEYWORD))
-        elif not issubclass(thing, BaseModel):
+        elif isinstance(thing, type) and not issubclass(thing, BaseModel):
             members = [each.name for each in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
             members += [*vars(thing), *getattr(thing, "__annotations__", ())]
             names |= {
@@ -100,18 +102,18 @@ def public_names():
                 for member in members
                 if not member.startswith("_") and f"{name}.{member}" not in ENGINES_OWN
             }
+    names |= {f"python run.table.{name}" for name in dir(Table) if not name.startswith("_")}
     for name, command in commands():
         for parameter in command.params:
             names |= {
                 f"{name} {option} {value}".strip() for option in parameter.opts for value in ("", *choices(parameter))
             }
+    names |= {f"council batch --protocol {protocol.name}" for protocol in deciding()}
+    names |= {f"web {method} {route.path}" for route in web.router.routes for method in route.methods}
     names |= {f"http {method} {route.path}" for route in routes.router.routes for method in route.methods}
     names |= {*fields(routes.Asked, seen), *fields(routes.RunStatus, seen)}
-    for name, tool in vars(mcp.Tools).items():
-        if not name.startswith("_"):
-            names |= {
-                f"mcp {name}({each})" for each in inspect.signature(tool).parameters if each not in ("self", "context")
-            }
+    for tool in asyncio.run(mcp.create_server(None).list_tools()):
+        names |= {f"mcp {tool.name}({each})" for each in tool.input_schema["properties"]}
     return names
 
 

@@ -7,6 +7,7 @@ import pytest
 from orchestrator.cli import main
 from tests.lab import Lab, Ran
 from tests.postgres import Postgres, binaries
+from tests.served import Served
 
 
 def pytest_collection_finish():
@@ -75,3 +76,16 @@ def shared_store(postgres, monkeypatch):
     """Makes a new PostgreSQL database the store of every command."""
     monkeypatch.setenv("COUNCIL_STORE", url := postgres.new_store())
     return url
+
+
+@pytest.fixture
+def serve(lab):
+    with ExitStack() as stack:
+
+        def start(*arguments, **config):
+            served = Served(["--config", lab.config_file(**config), *arguments])
+            stack.callback(served.kill)
+            stack.enter_context(served.client)
+            return served
+
+        yield start

@@ -100,7 +100,9 @@ class Study:
         if row["status"] in ("declined", "awaiting_consent"):
             self.notes["Runs that were declined, or that await consent, are left out."] = None
             return
-        if not self._know(decision, [option["id"] for option in row["options"]], row["expected"]):
+        if "option" not in row:
+            raise InputError(f"A {row['protocol']} chooses no `option`, so its results cannot be compared.")
+        if not self._know(decision, [option["id"] for option in row.get("options", ())], row["expected"]):
             return
         if "scripted" in (disclosure["code"] for disclosure in row["disclosures"]):
             self.notes["Some replies were scripted, so no model earned their figures."] = None
@@ -115,7 +117,7 @@ class Study:
         self.panels[panel][row["run_id"]] = Held(
             decision=decision,
             status=row["status"],
-            leading=(row["option"],) if row["option"] else tuple(row.get("tied", ())),
+            leading=(row["option"],) if row.get("option") else tuple(row.get("tied", ())),
             confidence=row.get("confidence") or (f"{row['probability']:.0%}" if row.get("probability") else None),
             calls=(usage := Usage(**row["usage"])).calls,
             cost_usd=usage.cost_usd,

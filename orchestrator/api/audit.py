@@ -4,16 +4,14 @@ import re
 from pathlib import Path
 from typing import Any, Unpack
 
-from ..decisions import Packet
 from ..engine.audit.verification import Verification, verify
 from ..engine.protocol import Protocol
-from ..engine.rounds.table import Table
-from ..engine.runner import stored_setup
+from ..engine.runner import stored_setup, table_of
 from ..errors import InputError
 from ..formats.writing import Output, write_files
 from ..protocols.council.export import hand_run_files
 from ..protocols.council.result import CouncilResult
-from ..protocols.registry import PROTOCOLS
+from ..protocols.registry import installed, packet_of
 from ..reports.formats import render, to_json
 from ..reports.markdown import to_markdown
 from ..reports.transcript import exchanges, transcript
@@ -27,7 +25,7 @@ async def verify_run(
 ) -> Verification:
     """Replay a stored run, or an exported one given as a `Path`, with no model called."""
     stored = archive.from_folder(run) if isinstance(run, Path) else await load_run(run, settings)
-    return await verify(stored, protocol or PROTOCOLS.get(stored.spec.protocol))
+    return await verify(stored, protocol or installed().get(stored.spec.protocol))
 
 
 async def export_run(run: str, folder: Path | str | None = None, **settings: Unpack[Settings]) -> Path:
@@ -46,15 +44,14 @@ def _readable(stored: StoredRun) -> dict[str, str]:
     for number, exchange in enumerate(exchanges(stored), 1):
         name = re.sub(r"[^\w-]+", "_", f"{exchange.key.round[:60]}-{exchange.key.seat[:60]}")
         files[f"calls/{number:03}-{name}.md"] = to_markdown(transcript(exchange))
-    if packet := stored.spec.brief.get("packet"):
-        files["packet.json"] = to_json(packet)
+    if packet := packet_of(stored):
+        files["packet.json"] = to_json(packet.model_dump(exclude_defaults=True))
     if stored.result is not None:
         files["result.json"] = to_json(stored.result)
-    if stored.result is not None and stored.spec.protocol in PROTOCOLS:
+    if stored.result is not None and stored.spec.protocol in installed():
         result = stored_result(stored)
         files["report.md"] = render(result, "md")
-        if isinstance(result, CouncilResult):
-            setup = stored_setup(stored.setup, stored.entries)
-            table = Table(setup, seed=stored.spec.seed, rotation=stored.spec.rotation)
-            files |= hand_run_files(table, Packet.model_validate(packet), result)
+        if packet and isinstance(result, CouncilResult):
+            table = table_of(stored.spec, stored_setup(stored.setup, stored.entries))
+            files |= hand_run_files(table, packet, result)
     return files

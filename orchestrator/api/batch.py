@@ -1,17 +1,18 @@
 """Batches, from Python."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import anyio
 
 from ..batch import output
-from ..batch.plan import PanelSetup, Plan
+from ..batch.identity import as_begun, batch_id
+from ..batch.plan import PanelSetup, Plan, RunRecipe
 from ..batch.result import BatchResult
 from ..batch.runner import BatchRunner, BatchSettings, rows
 from ..decisions import Decision
@@ -20,11 +21,12 @@ from ..engine.calls.adapters import Adapters
 from ..engine.calls.provider import TakesBatches
 from ..errors import InputError
 from ..formats.validation import validate
+from ..protocols.council.protocol import COUNCIL
+from ..protocols.registry import AnyProtocol, protocol_named
 from ..settings import Config, Settings
 from ..store import Store, batches
 from ..store.batches import Batch, BatchInfo
-from ..values import digest
-from .batch_options import BatchOptions, configs_of, parted, recipe_of, settings_of
+from .batch_options import BatchOptions, configs_of, parted, settings_of
 from .running import Options, configure, set_up
 from .stored import open_store
 from .worker import require_cluster
@@ -34,29 +36,31 @@ async def run_batch(
     decisions: Path | str | Iterable[Decision | Mapping[str, Any]],
     *,
     out: Path | str | None = None,
-    protocol: Literal["council", "panel", "poll"] = "council",
+    protocol: AnyProtocol | str = "council",
     **options: Unpack[BatchOptions],
 ) -> BatchResult:
     """Run every decision of a file, a folder or an iterable. The same call again resumes, and pays for nothing twice.
 
     The input is checked whole before the first call. The rows go to `out`, and `batch_rows` reads them from the store.
     """
-    asked, common = parted(protocol, options)
-    configs = {name: configure(common | {"config": each}) for name, each in configs_of(asked, common).items()}
+    recipes, asked, common = parted(protocol_named(protocol), options)
+    recipe, named = recipes[0], configs_of(asked, common)
+    configs = {name: configure(common | {"config": each}, recipe.protocol) for name, each in named.items()}
     path = Path(decisions) if isinstance(decisions, str | Path) else None
     target = Path(out) if out else None
     if target and not asked.get("dry_run"):
         output.check_out(target, path)
     first = next(iter(configs.values()))
-    recipe = recipe_of(protocol, asked, first, common)
-    settings = settings_of(
-        asked, list(configs.values()), common, title=path.name if path else "from Python", out=target
-    )
-    own_files = [Path(each) for each in configs_of(asked, common).values() if isinstance(each, str | Path)]
+    escalate = (asked["escalate_below"], recipes[1]) if recipes[1:] else None
+    about = {"title": path.name if path else "from Python", "out": target, "on_event": common.get("on_event")}
+    settings = settings_of(asked, list(configs.values()), escalate=escalate, **about)
+    own_files = [Path(each) for each in named.values() if isinstance(each, str | Path)]
     source = read_decisions(path, without=own_files) if path else _listed(decisions)
 
     async with AsyncExitStack() as stack:
-        panels = [await _panel(stack, name, config, settings, common) for name, config in configs.items()]
+        panels: Sequence[PanelSetup] = [
+            await _panel(stack, name, config, recipe, settings, common) for name, config in configs.items()
+        ]
         plan = Plan(stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline="\n")))  # noqa: SIM115
         if not ("concurrency" in asked or settings.provider_batch or asked.get("cluster")):
             # More decisions than the providers take calls would only all finish late.
@@ -70,17 +74,13 @@ async def run_batch(
             raise InputError(f"{path or 'The batch'}: it holds no decision.")
         if settings.escalate:
             plan.check_fit(settings.escalate[1], panels)
-        _require_distinct(panels)
-        identity: list[object] = [
-            str(path.resolve()) if path else [row.id for row in plan.rows()],
-            protocol,
-            dict(recipe.asked),
-        ]
-        identity += [[panel.setup.fingerprint for panel in panels], recipe.samples, recipe.seed, recipe.rotation]
-        batch = Batch(
-            await stack.enter_async_context(open_store(common | {"store": first.store})),
-            f"batch-{digest(identity)[:10]}",
-        )
+        _require_distinct(panels, recipe.protocol.name)
+        store = await stack.enter_async_context(open_store(common | {"store": first.store}))
+        origin = str(path.resolve()) if path else [row.id for row in plan.rows()]
+        if not asked.get("fresh"):
+            panels, notices = await as_begun(store, origin, plan, recipes, panels)
+            settings = replace(settings, notices=notices)
+        batch = Batch(store, batch_id(origin, recipe, panels))
         runner = (_cluster(batch.store) if asked.get("cluster") else BatchRunner)(batch, plan, recipe, panels, settings)
         return await (runner.planned() if asked.get("dry_run") else runner.run())
 
@@ -99,7 +99,12 @@ async def cancel_batch(batch: str, **settings: Unpack[Settings]) -> BatchInfo:
         return await found.info()
 
 
-async def batch_rows(batch: str, **settings: Unpack[Settings]) -> AsyncIterator[dict[str, Any]]:
+async def batch_info(batch: str, **settings: Unpack[Settings]) -> BatchInfo:
+    async with open_store(settings) as store:
+        return await (await batches.find(store, batch)).info()
+
+
+async def batch_rows(batch: str, **settings: Unpack[Settings]) -> AsyncGenerator[dict[str, Any], None]:
     """A batch's rows as JSON Lines would hold them, in the input's order."""
     async with open_store(settings) as store:
         async for row in rows(await batches.find(store, batch)):
@@ -114,11 +119,12 @@ def _cluster(store: Store) -> type[BatchRunner]:
 
 
 async def _panel(
-    stack: AsyncExitStack, name: str, config: Config, settings: BatchSettings, options: Options
+    stack: AsyncExitStack, name: str, config: Config, recipe: RunRecipe, settings: BatchSettings, options: Options
 ) -> PanelSetup:
     config = config.model_copy(update={"max_cost": settings.caps.max_cost, "max_tokens": settings.caps.max_tokens})
     adapters = await stack.enter_async_context(aclosing(Adapters(config, options.get("providers"))))
-    setup, _ = await set_up(config, adapters)
+    # A later command may escalate a poll, and its councils then need their prompts.
+    setup, _ = await set_up(config, adapters, [COUNCIL, recipe.protocol])
     adapters.refuse_keys(setup.body)
     for model in setup.models.values():
         if settings.weights and model.name in setup.config.pool and settings.weights.of(model.name) is None:
@@ -131,10 +137,11 @@ async def _panel(
     return PanelSetup(name, setup, adapters)
 
 
-def _require_distinct(panels: Sequence[PanelSetup]) -> None:
+def _require_distinct(panels: Sequence[PanelSetup], protocol: str) -> None:
     seen: dict[object, str] = {}
     for panel in panels:
-        if (twin := seen.setdefault((panel.setup.fingerprint, panel.setup.config.rubric), panel.name)) != panel.name:
+        key = panel.setup.fingerprint(protocol), panel.setup.config.rubric
+        if (twin := seen.setdefault(key, panel.name)) != panel.name:
             raise InputError(f"The configs {twin} and {panel.name} give the same panel. To repeat one, use --samples.")
 
 

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from ..batch.plan import RunRecipe
 from ..batch.result import Progress
 from ..batch.runner import BatchSettings
+from ..engine.results import CONSENT
 from ..errors import InputError
 from ..formats.documents import read_document
 from ..formats.validation import validate
+from ..protocols.council.protocol import COUNCIL
+from ..protocols.options import take_options
 from ..protocols.panel.result import Domain, Stance
+from ..protocols.poll.flow import POLL
 from ..protocols.poll.rules import Weights
-from ..protocols.registry import PROTOCOLS
+from ..protocols.registry import AnyProtocol, installed
 from ..settings import Config
 from .running import Options
 
@@ -32,6 +36,9 @@ class _Asked(Options, total=False):
     cluster: bool
     detach: bool
     dry_run: bool
+    fresh: bool
+    weights: Weights | Path | str | None
+    escalate_below: float | None
     on_progress: Callable[[Progress], object] | None
 
 
@@ -46,38 +53,27 @@ class BatchOptions(_Asked, total=False):
     stance: Stance
     consent_confirmed: bool
     inline: bool
-    weights: Weights | Path | str | None
-    escalate_below: float | None
 
 
-_DEFAULTS = {"mode": "standard", "tier": "Standard", "stance": "evaluative"}
-_OWN_OPTIONS = {
-    "council": ("mode", "if_warranted", "refute", "tier"),
-    "panel": ("decision_domain", "stance", "consent_confirmed", "inline"),
-    "poll": ("weights", "escalate_below"),
-}
-
-
-def parted(protocol: str, options: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
-    """A batch's own options, checked and with their defaults, and those that every run takes."""
-    own = BatchOptions.__annotations__.keys() - Options.__annotations__.keys()
-    asked = _DEFAULTS | {name: value for name, value in options.items() if name in own and value is not None}
+def parted(protocol: AnyProtocol, options: Mapping[str, Any]) -> tuple[list[RunRecipe], dict[str, Any], Any]:
+    """What is run for each decision and for an escalation, a batch's own options, and those that every run takes."""
+    given, own = dict(options), _Asked.__annotations__.keys() - Options.__annotations__.keys()
+    asked = {name: value for name in own if (value := given.pop(name, None)) is not None}
     _check(protocol, asked)
-    return asked, {name: value for name, value in options.items() if name not in own}
+    asked["consent"] = given.get(CONSENT) is True
+    protocols = [protocol, *[COUNCIL] * ("escalate_below" in asked)]
+    seed, rotation = None if given.get("seed") is None else str(given["seed"]), given.get("rotation")
+    stages = zip(protocols, take_options(protocols, given), (asked.get("samples", 1), 1), strict=False)
+    return [RunRecipe(*stage, seed, rotation) for stage in stages], asked, given
 
 
-def _check(protocol: str, asked: Mapping[str, Any]) -> None:
-    if protocol not in _OWN_OPTIONS:
-        raise InputError(f"A batch's protocol is one of {', '.join(_OWN_OPTIONS)}, not {protocol!r}.")
-    fitting = {protocol, *(["council"] if "escalate_below" in asked else [])}
-    for owner, names in _OWN_OPTIONS.items():
-        for name in names if owner not in fitting else ():
-            if asked.get(name, False) is not False and asked[name] != _DEFAULTS.get(name):
-                raise InputError(
-                    f"--{name.replace('_', '-')} belongs to --protocol {owner}, and this batch is a {protocol}."
-                )
-    if protocol == "panel" and "decision_domain" not in asked:
-        raise InputError(f"A panel needs --decision-domain: one of {', '.join(get_args(Domain))}.")
+def _check(protocol: AnyProtocol, asked: Mapping[str, Any]) -> None:
+    if not protocol.takes_decision:
+        raise InputError(f"A batch's protocol takes a decision, and a {protocol.name} does not.")
+    if protocol.name != POLL.name and (stray := sorted(asked.keys() & {"weights", "escalate_below"})):
+        raise InputError(f"--{stray[-1].replace('_', '-')} belongs to --protocol poll, and this is a {protocol.name}.")
+    if asked.get("cluster") and installed().get(protocol.name) is not protocol:
+        raise InputError(f"--cluster: workers find a protocol by its name, so {protocol.name} must be installed.")
     if asked.get("detach") and not (asked.get("cluster") and "escalate_below" not in asked):
         raise InputError(
             "--detach needs --cluster, and cannot go with --escalate-below, which acts between two stages."
@@ -101,18 +97,7 @@ def configs_of(asked: Mapping[str, Any], options: Options) -> dict[str, ConfigLi
     return dict(zip(names if len(set(names)) == len(names) else map(str, listed), listed, strict=True))
 
 
-def recipe_of(protocol: str, asked: Mapping[str, Any], config: Config, options: Options) -> RunRecipe:
-    own: dict[str, Any] = {}
-    if protocol == "council":
-        skeptics = len(config.tier(asked["tier"])) if asked.get("refute") else 0
-        own = {"mode": asked["mode"], "if_warranted": asked.get("if_warranted", False), "skeptics": skeptics}
-    elif protocol == "panel":
-        own = {name: asked.get(name, False) for name in ("decision_domain", "stance", "inline")}
-    seed = None if options.get("seed") is None else str(options["seed"])
-    return RunRecipe(PROTOCOLS[protocol], own, asked.get("samples", 1), seed, options.get("rotation"))
-
-
-def settings_of(asked: Mapping[str, Any], configs: Sequence[Config], options: Options, **more: Any) -> BatchSettings:
+def settings_of(asked: Mapping[str, Any], configs: Sequence[Config], **more: Any) -> BatchSettings:
     # One budget holds for the whole batch: the tightest that any of its configs sets.
     limits = {
         name: [getattr(config, name) for config in configs] for name in ("max_cost", "max_tokens", "max_parallel")
@@ -123,16 +108,7 @@ def settings_of(asked: Mapping[str, Any], configs: Sequence[Config], options: Op
     weights = asked.get("weights")
     if isinstance(weights, str | Path):
         weights = validate(Weights, read_document(Path(weights)), str(weights))
-    councils = recipe_of("council", {**asked, "samples": 1}, configs[0], options)
-    return BatchSettings(
-        caps=caps,
-        concurrency=asked.get(
-            "concurrency", PROVIDER_BATCH_CONCURRENCY if asked.get("provider_batch") else CONCURRENCY
-        ),
-        consent=asked.get("consent_confirmed") is True,
-        weights=weights,
-        escalate=(asked["escalate_below"], councils) if "escalate_below" in asked else None,
-        on_event=options.get("on_event"),
-        **{name: asked[name] for name in ("keep_going", "provider_batch", "detach", "on_progress") if name in asked},
-        **more,
-    )
+    at_once = PROVIDER_BATCH_CONCURRENCY if asked.get("provider_batch") else CONCURRENCY
+    plain = asked.keys() & {"keep_going", "provider_batch", "detach", "on_progress", "consent"}
+    more |= {name: asked[name] for name in plain}
+    return BatchSettings(caps=caps, concurrency=asked.get("concurrency", at_once), weights=weights, **more)

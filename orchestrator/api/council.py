@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Literal, Unpack
 
-from ..formats.validation import validate
-from ..protocols.council.flow import COUNCIL
-from ..protocols.council.result import CouncilBrief, CouncilResult
-from ..settings import Config
-from .running import DecisionLike, DryRun, Job, Options, configure, dry_run, read, start
+from ..protocols.council.protocol import COUNCIL
+from ..protocols.council.result import CouncilResult
+from .running import DecisionLike, DryRun, Options, convene, estimate_run
 
 AskedMode = Literal["standard", "lightweight"]
 
@@ -27,11 +25,9 @@ async def run_council(
     With `refute`, as many skeptics as the `tier` declares test each claim that the chair relies on.
     Bad input raises `InputError` before any call. A run that cannot finish returns with the status `failed`.
     """
-    job = council_job(
-        decision, root, configure(options), mode=mode, if_warranted=if_warranted, refute=refute, tier=tier
+    return await convene(
+        COUNCIL, decision, mode=mode, if_warranted=if_warranted, refute=refute, tier=tier, root=root, **options
     )
-    result: CouncilResult = await start(job, options)
-    return result
 
 
 async def estimate_council(
@@ -45,21 +41,6 @@ async def estimate_council(
     **options: Unpack[Options],
 ) -> DryRun:
     """The packet, seats, calls and cost of `run_council`, with no model called."""
-    job = council_job(
-        decision, root, configure(options), mode=mode, if_warranted=if_warranted, refute=refute, tier=tier
+    return await estimate_run(
+        COUNCIL, decision, mode=mode, if_warranted=if_warranted, refute=refute, tier=tier, root=root, **options
     )
-    return await dry_run(job, options)
-
-
-def council_job(
-    decision: DecisionLike,
-    root: Path | str | None,
-    config: Config,
-    *,
-    refute: bool = False,
-    tier: str = "Standard",
-    **asked: object,
-) -> Job:
-    written, packet, about = read(decision, config, root)
-    asked |= {"packet": packet, "activation": written.activation, "skeptics": len(config.tier(tier)) if refute else 0}
-    return Job(protocol=COUNCIL, brief=validate(CouncilBrief, asked, "the options"), embed=True, **about)

@@ -9,7 +9,7 @@ from ..engine.replies.parsing import InvalidReplyError, Text
 from ..errors import InputError, NotFoundError
 from ..formats.validation import validate
 from ..protocols.revision import rules
-from ..protocols.revision.result import Dispatch, Revision, Turn
+from ..protocols.revision.result import BOUND, MAX_ROUNDS, Dispatch, Revision, Turn
 from ..settings import Settings
 from ..store import ledger as table
 from ..store.ledger import Objection
@@ -42,8 +42,8 @@ async def ledger_record(
     implementation: str,
     dispatch: Mapping[str, Any],
     *,
-    bound: int = 2,
-    max_rounds: int = 8,
+    bound: int = BOUND,
+    max_rounds: int = MAX_ROUNDS,
     **settings: Unpack[Settings],
 ) -> RecordedTurn:
     """Take in one writer's or critic's turn. The same turn again, under the same `id`, is recorded once."""
@@ -56,7 +56,7 @@ async def ledger_record(
     def change(connection: Connection) -> RecordedTurn:
         if table.is_a_run(connection, implementation):
             raise InputError(f"{implementation} is a run, whose ledger only that run writes. Choose another name.")
-        turns = [Turn(**body) for body in table.turns(connection, implementation)]
+        turns, _ = _recorded(connection, implementation)
         ledger = rules.Ledger(implementation, turns)
         named = turn.model_copy(update={"id": turn.id or ledger.next_id(turn.node, turn.role)})
         if named not in turns:
@@ -66,9 +66,8 @@ async def ledger_record(
                 ledger.take(named)
             except InvalidReplyError as error:
                 raise InputError(f"The dispatch was not recorded: {error}.") from None
-            table.append(
-                connection, implementation, len(turns) + 1, named.model_dump(mode="json"), ledger.rows.values()
-            )
+            body = named.model_dump(mode="json") | {"limits": {"bound": bound, "max_rounds": max_rounds}}
+            table.append(connection, implementation, len(turns) + 1, body, ledger.rows.values())
         step = ledger.route([turn.node], bound=bound, max_rounds=max_rounds)
         return RecordedTurn(
             dispatch=next(each for each in ledger.dispatches if each.id == named.id),
@@ -110,19 +109,27 @@ async def ledger_brief(
 
 
 async def ledger_show(
-    implementation: str, *, bound: int = 2, max_rounds: int = 8, **settings: Unpack[Settings]
+    implementation: str, *, bound: int | None = None, max_rounds: int | None = None, **settings: Unpack[Settings]
 ) -> Revision:
-    """All of an implementation's rows and dispatches. That of a run has the run's id."""
+    """All of an implementation's rows and dispatches, by default under the limits of its last turn."""
     async with open_store(settings) as store:
-        turns = await store.database.read(lambda connection: table.turns(connection, implementation))
+        turns, limits = await store.database.read(lambda connection: _recorded(connection, implementation))
         if await store.database.read(lambda connection: table.is_a_run(connection, implementation)):
             result = (await store.load(implementation)).result or {}
             if (own := result.get("revision", result)) and "dispatches" in own:  # with the bound that it ran under
                 return Revision(**{name: own[name] for name in Revision.model_fields})
     if not turns:
         raise NotFoundError(f"The ledger has nothing for {implementation!r}. Check the name and --store.")
-    ledger = rules.Ledger(implementation, (Turn(**body) for body in turns))
-    step = ledger.route(
-        list(dict.fromkeys(each.node for each in ledger.dispatches)), bound=bound, max_rounds=max_rounds
-    )
+    ledger = rules.Ledger(implementation, turns)
+    # The first release stored no limits. A loop that went on past the default bound had a higher one.
+    before_last = max(rules.Ledger(implementation, turns[:-1]).spent.values(), default=0)
+    bound = bound or limits.get("bound") or max(BOUND, before_last + 1)
+    nodes = list(dict.fromkeys(each.node for each in ledger.dispatches))
+    step = ledger.route(nodes, bound=bound, max_rounds=max_rounds or limits.get("max_rounds", MAX_ROUNDS))
     return ledger.account(step if isinstance(step, str) else None, bound)
+
+
+def _recorded(connection: Connection, implementation: str) -> tuple[list[Turn], dict[str, int]]:
+    bodies = table.turns(connection, implementation)
+    limits = [body.pop("limits", {}) for body in bodies]
+    return [Turn(**body) for body in bodies], limits[-1] if limits else {}

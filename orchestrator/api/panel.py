@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Unpack
 
-from ..formats.validation import validate
-from ..protocols.panel.flow import PANEL
-from ..protocols.panel.result import Domain, PanelBrief, PanelResult, Stance
-from ..settings import Config
-from .running import DecisionLike, DryRun, Job, Options, configure, dry_run, read, start
+from ..protocols.panel.protocol import PANEL
+from ..protocols.panel.result import Domain, PanelResult, Stance
+from .running import DecisionLike, DryRun, Options, convene, estimate_run
 
 
 async def run_panel(
@@ -25,8 +23,7 @@ async def run_panel(
     Without `consent_confirmed` it makes one call and returns as `awaiting_consent`; `resume_run` takes the consent.
     """
     asked = {"decision_domain": decision_domain, "stance": stance, "consent_confirmed": consent_confirmed}
-    result: PanelResult = await start(panel_job(decision, root, configure(options), **asked, inline=inline), options)
-    return result
+    return await convene(PANEL, decision, **asked, inline=inline, root=root, **options)
 
 
 async def estimate_panel(
@@ -39,12 +36,5 @@ async def estimate_panel(
     **options: Unpack[Options],
 ) -> DryRun:
     """The calls and cost of a whole panel with six axes, the most, with no model called."""
-    job = panel_job(decision, root, configure(options), decision_domain=decision_domain, stance=stance, inline=inline)
-    return await dry_run(job, options)
-
-
-def panel_job(decision: DecisionLike, root: Path | str | None, config: Config, **asked: object) -> Job:
-    written, packet, about = read(decision, config, root)
-    leading = written.leading if asked.get("stance") == "adversarial" else None
-    brief = validate(PanelBrief, {"packet": packet, "leading": leading, **asked}, "the options")
-    return Job(protocol=PANEL, brief=brief, embed=True, **about)
+    asked = {"decision_domain": decision_domain, "stance": stance, "inline": inline}
+    return await estimate_run(PANEL, decision, **asked, root=root, **options)

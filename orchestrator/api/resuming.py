@@ -44,10 +44,10 @@ async def resume_run(
 def resumable(stored: StoredRun, own: Protocol[Any, Any] | None = None) -> Protocol[Any, Any]:
     """The run's protocol, once it is sure that nothing would be paid for on top of an unsound record."""
     run_id, protocol = stored.spec.run_id, protocol_named(stored.spec.protocol, own)
-    if protocol.rules != stored.spec.rules:
+    if protocol.rules < stored.spec.rules:
         raise InputError(
             f"Run {run_id} was made under version {stored.spec.rules} of the {protocol.name} rules, and these are "
-            f"version {protocol.rules}. Resume it with the version of council that began it, or start anew."
+            f"version {protocol.rules}. Upgrade to the version that began it, or start anew."
         )
     if problems := journal_problems(stored):
         raise ReplayError(f"Run {run_id} cannot be resumed, since its record is not sound: {problems[0]}")

@@ -1,6 +1,6 @@
 """What many runs of one long-lived program share: the store, connections, and each provider's pace."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Hashable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Unpack, cast
 
@@ -18,10 +18,12 @@ class Session:
         self.store = store
         self.pacers: dict[str, Pacer] = {}
         self._stack = stack
-        self._adapters: dict[tuple[str, int], Adapters] = {}
+        self._adapters: dict[Hashable, Adapters] = {}
 
     def adapters(self, config: Config, given: Mapping[str, Provider] | None) -> Adapters:
-        key = config.model_dump_json(include={"providers", "retry"}), id(given)
+        # `Adapters` keeps each provider that it is given, so no other object can take one of these ids.
+        own = frozenset((name, id(provider)) for name, provider in (given or {}).items())
+        key = config.model_dump_json(include={"providers", "retry"}), own
         if key not in self._adapters:
             self._adapters[key] = Adapters(config, given)
             self._stack.push_async_exit(aclosing(self._adapters[key]))

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from ..engine.protocol import Protocol
 from ..engine.results import Result
 from ..errors import CouncilError, StoreError
-from ..protocols.registry import PROTOCOLS, protocol_named
+from ..protocols.registry import installed, protocol_named
 from ..settings import Settings
 from ..store import RunInfo, Store, StoredRun
 from ..workspace import Snapshot
@@ -55,6 +55,6 @@ async def delete_run(run: str, **settings: Unpack[Settings]) -> str:
         with suppress(StoreError):  # a damaged run can be deleted too
             stored = await store.load(run)
         deleted = await store.delete(run)
-    if stored and stored.spec.protocol in PROTOCOLS and (snapshot := stored.spec.brief.get("snapshot")):
+    if stored and stored.spec.protocol in installed() and (snapshot := stored.spec.brief.get("snapshot")):
         Snapshot.model_validate(snapshot).discard()
     return deleted

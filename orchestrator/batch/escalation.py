@@ -13,6 +13,8 @@ from .output import Line, line
 from .plan import PanelSetup
 from .result import Escalation
 
+COLUMNS = ("probability", "tied", ("votes", "{model}: {choice}"), "escalated", "confidence", "recommendation")
+
 
 async def pooled(batch: Batch, weights: Weights, samples: int) -> AsyncIterator[Line]:
     """One line for each decision and panel whose samples are all in, with their votes weighed together."""

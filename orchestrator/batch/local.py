@@ -11,7 +11,7 @@ from ..engine.money.budget import Spend
 from ..engine.results import Result
 from ..engine.runner import ENDED, Runner
 from ..errors import RunBusyError
-from ..protocols.registry import PROTOCOLS
+from ..protocols.registry import AnyProtocol, protocol_named
 from ..store.batches import ACTIVE, Batch, Item
 from ..store.runs import QUEUED
 
@@ -59,6 +59,7 @@ async def run_items(
     items: AsyncIterator[Item],
     runners: Mapping[str, Runner],
     *,
+    protocol: AnyProtocol,
     concurrency: int,
     grants: Mapping[str, Any],
     stop_rule: StopRule,
@@ -73,7 +74,7 @@ async def run_items(
             if item is None:
                 return
             runner = runners[item.panel]
-            if result := await settle(runner, item.protocol, item.run_id, grants):
+            if result := await settle(runner, protocol_named(item.protocol, protocol), item.run_id, grants):
                 stop_rule.record_result(runner, result, is_retry=item.status == "failed")
             done()
 
@@ -85,14 +86,12 @@ async def run_items(
     await at_once([lane] * concurrency, beside=[heed_a_cancel])
 
 
-async def settle(runner: Runner, protocol: str, run_id: str, grants: Mapping[str, Any]) -> Result | None:
+async def settle(runner: Runner, protocol: AnyProtocol, run_id: str, grants: Mapping[str, Any]) -> Result | None:
     """Take a run as far as it goes. One that another batch is running is waited for, and is then not run again."""
     unless = ENDED if grants else (*ENDED, "awaiting_consent")
     while True:
         try:
-            result: Result | None = await runner.resume(
-                PROTOCOLS[protocol], run_id, grants, unless=unless, count_spent=False
-            )
+            result: Result | None = await runner.resume(protocol, run_id, grants, unless=unless, count_spent=False)
         except RunBusyError:
             await anyio.sleep(POLL_SECONDS)
         else:

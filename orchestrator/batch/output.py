@@ -14,21 +14,8 @@ from ..store.batches import Batch, Item
 
 Line = dict[str, Any]
 
-_FIRST = ("decision_id", "panel", "sample", "status", "option")
-_OWN = {
-    "council": ("confidence", "recommendation", "mode", "dissent", "decision_changers"),
-    "panel": ("confidence", "converged", "tied", "axes", "unresolved_rebuttals", "decision_changer"),
-    "poll": ("probability", "tied", "votes"),
-    "escalation": ("probability", "tied", "votes", "escalated", "confidence", "recommendation"),
-}
+_FIRST = ("decision_id", "panel", "sample", "status")
 _LAST = ("expected", "correct", "tags", "question", "disclosures", "error", "calls", "cost_usd", "run_id")
-_IN_BRIEF = {
-    "dissent": "{point}",
-    "axes": "{name}: {option}",
-    "unresolved_rebuttals": "{text}",
-    "votes": "{model}: {choice}",
-    "disclosures": "{code}",
-}
 
 
 def check_out(out: Path, source: Path | None) -> None:
@@ -56,30 +43,33 @@ def _is_ours(out: Path) -> bool:
         return False
 
 
-def line(item: Item, result: Mapping[str, Any]) -> Line:
+def line(item: Item, result: Mapping[str, Any], answer: str = "option") -> Line:
     expected = item.scoring["expected"]
     is_scored = expected is not None and result["status"] in ("complete", "degraded")
-    about = {"panel": item.panel, "sample": item.sample, **item.scoring}
-    return {**result, **about, "correct": result.get("option") == expected if is_scored else None}
+    about = {"panel": item.panel, "sample": item.sample, "question": result.get("question", item.title), **item.scoring}
+    return {**result, **about, "correct": result.get(answer) == expected if is_scored else None}
 
 
-async def lines(batch: Batch) -> AsyncIterator[Line]:
+async def lines(batch: Batch, answer: str) -> AsyncIterator[Line]:
     async for item in batch.items(results=True):
         if item.result:
-            yield line(item, item.result)
+            yield line(item, item.result, answer)
 
 
-async def publish(rows: AsyncIterator[Line], out: Path | None, kind: str, *, with_failed: bool) -> dict[str, Any]:
+async def publish(
+    rows: AsyncIterator[Line], out: Path | None, own: Sequence[str | tuple[str, str]], *, with_failed: bool
+) -> dict[str, Any]:
     """Write the file anew, and count. A batch that stopped leaves its failures out: a resume takes them up."""
     counts, failures, usage = Counter[str](), Counter[str](), Usage()
     disclosed: dict[str, Any] = {}
-    columns = (*_FIRST, *_OWN[kind], *_LAST)
+    patterns = dict(each for each in own if isinstance(each, tuple)) | {"disclosures": "{code}"}
+    columns = list(dict.fromkeys([*_FIRST, *(each if isinstance(each, str) else each[0] for each in own), *_LAST]))
     with sheets.writing(out, columns) if out else nullcontext(lambda row: None) as write:
         async for row in rows:
             usage += Usage(**row["usage"])
             if row["status"] == "awaiting_consent" or (row["status"] == "failed" and not with_failed):
                 continue
-            write(_flat(row, columns) if out and sheets.is_table(out) else row)
+            write(_flat(row, patterns) if out and sheets.is_table(out) else row)
             counts.update({row["status"]: 1, "scored": row["correct"] is not None, "correct": bool(row["correct"])})
             for disclosure in row["disclosures"]:
                 disclosed.setdefault(disclosure["code"], {"rows": 0, "example": disclosure["message"]})
@@ -95,8 +85,8 @@ async def publish(rows: AsyncIterator[Line], out: Path | None, kind: str, *, wit
     return {**numbers, "failures": dict(failures.most_common(3)), "usage": usage, "disclosures": summed}
 
 
-def _flat(row: Line, columns: Sequence[str]) -> Line:
+def _flat(row: Line, patterns: Mapping[str, str]) -> Line:
     flat: Line = row | row["usage"]
-    for name in _IN_BRIEF.keys() & set(columns) & row.keys():
-        flat[name] = [_IN_BRIEF[name].format(**each) for each in row[name]]
+    for name in patterns.keys() & row.keys():
+        flat[name] = [patterns[name].format(**each) for each in row[name]]
     return flat

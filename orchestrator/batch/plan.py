@@ -4,20 +4,23 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from ..decisions import Decision, Packet, build_packet
+from pydantic import BaseModel
+
+from ..decisions import Activation, Decision, Packet, build_packet
 from ..decisions.many import Placed
 from ..engine.calls.adapters import Adapters
 from ..engine.money.estimates import Estimate
-from ..engine.protocol import Protocol
+from ..engine.protocol import Case, Protocol
 from ..engine.results import reading_notices
 from ..engine.rounds.table import Table
-from ..engine.runner import Runner, preview
+from ..engine.runner import preview, scripted_notices
 from ..engine.setup import Setup
 from ..errors import InputError
-from ..formats.validation import validate
+from ..store import RunSpec
 from ..store.batches import Planned
 from ..values import canon, digest, sha256
 
@@ -30,14 +33,17 @@ class PanelSetup:
     setup: Setup
     adapters: Adapters
 
+    @cached_property
+    def notices(self) -> list[dict[str, Any]]:
+        return [notice.model_dump() for notice in scripted_notices(self.setup, self.adapters)]
+
 
 @dataclass(frozen=True)
 class RunRecipe:
     """What is to be run for each decision."""
 
     protocol: Protocol[Any, Any]
-    asked: Mapping[str, Any]
-    """The protocol's own options, as its brief takes them."""
+    options: BaseModel
     samples: int = 1
     seed: str | None = None
     rotation: int | None = None
@@ -53,13 +59,10 @@ class Row:
     notices: list[dict[str, Any]]
 
     def brief(self, recipe: RunRecipe, panel: PanelSetup, sample: int) -> Any:
-        packet = {"rubric": panel.setup.config.rubric} | self.packet
-        own = {"sample": sample, "activation": self.unseen.get("activation")}
-        own["leading"] = self.unseen.get("leading") if recipe.asked.get("stance") == "adversarial" else None
-        if not recipe.asked.get("if_warranted"):
-            own["activation"] = None
-        known = {name: value for name, value in own.items() if name in recipe.protocol.brief.model_fields}
-        return validate(recipe.protocol.brief, {"packet": packet, **known, **recipe.asked}, self.where)
+        config, activation = panel.setup.config, self.unseen["activation"]
+        packet = Packet.model_validate({"rubric": config.rubric} | self.packet)
+        case = Case(config, packet, self.unseen["leading"], activation and Activation(**activation), sample)
+        return recipe.protocol.brief_for(case, recipe.options, self.where)
 
 
 @dataclass
@@ -98,41 +101,35 @@ class Plan:
         """If the largest packet fits each seat in every rotation, all do."""
         for panel in panels if self.largest else ():
             for rotation in range(len(panel.setup.config.pool)):
-                self._preview(self.largest, recipe, panel, rotation)
+                self.preview(self.largest, recipe, panel, rotation)
 
     def rows(self) -> Iterator[Row]:
         self.file.seek(0)
         return (Row(**json.loads(line)) for line in self.file)
 
     def runs(
-        self,
-        recipe: RunRecipe,
-        runners: Sequence[tuple[PanelSetup, Runner]],
-        only: Collection[tuple[str, str]] | None = None,
+        self, recipe: RunRecipe, panels: Sequence[PanelSetup], only: Collection[tuple[str, str]] | None = None
     ) -> Iterator[Planned]:
         """With `only`, for those pairs of a decision's id and a panel's name."""
+        name = recipe.protocol.name
+        fingerprints = [panel.setup.fingerprint(name) for panel in panels]
         for index, row in enumerate(self.rows()):
             scoring = {"expected": row.unseen.get("expected"), "tags": row.unseen.get("tags", [])}
-            for panel, runner in runners:
+            for panel, fingerprint in zip(panels, fingerprints, strict=True):
                 for sample in range(recipe.samples) if only is None or (row.id, panel.name) in only else ():
                     brief = row.brief(recipe, panel, sample).model_dump(mode="json", exclude_defaults=True)
-                    inputs = [
-                        row.id,
-                        recipe.protocol.name,
-                        recipe.protocol.rules,
-                        brief,
-                        panel.setup.fingerprint,
-                        sample,
-                    ]
-                    key = digest([*inputs, recipe.seed, recipe.rotation])
-                    spec = runner.spec(
-                        f"b-{key[:20]}",
-                        recipe.protocol,
-                        brief,
+                    rules = panel.setup.prompts.protocols[name]["rules"]
+                    key = digest([row.id, name, rules, brief, fingerprint, sample, recipe.seed, recipe.rotation])
+                    spec = RunSpec(
+                        run_id=f"b-{key[:20]}",
+                        protocol=name,
+                        rules=rules,
                         decision_id=row.id,
+                        brief=brief,
                         seed=sha256(recipe.seed or key, row.id, str(sample))[:32],
                         rotation=index + sample if recipe.rotation is None else recipe.rotation,
-                        notices=row.notices,
+                        setup=panel.setup.digest,
+                        notices=(*row.notices, *panel.notices),
                     )
                     yield Planned(spec, row.packet["question"], panel.name, sample, scoring)
 
@@ -145,24 +142,25 @@ class Plan:
         at_once: int,
         price: float = 1,
     ) -> Estimate:
-        totals: dict[str, Any] = dict.fromkeys(Estimate.model_fields.keys() - {"seats", "left_out"}, 0)
-        slowest = 0
+        totals: dict[str, Any] = dict.fromkeys(Estimate.model_fields.keys() - {"seats", "left_out", "assumes"}, 0)
+        slowest, assumes = 0, ""
         for index, row in enumerate(self.rows()):
             for panel in panels:
                 if not (left := recipe.samples - ended.get((row.id, panel.name), 0)):
                     continue
-                one = self._preview(row, recipe, panel, index)
-                slowest = max(slowest, one.seconds)
+                one = self.preview(row, recipe, panel, index)
+                slowest, assumes = max(slowest, one.seconds), one.assumes
                 for name, total in totals.items():
                     amount = getattr(one, name)
                     totals[name] = None if None in (total, amount) else total + amount * left
         for name in ("cost_usd", "max_cost_usd"):
             totals[name] = totals[name] and round(totals[name] * price, 6)
-        return Estimate(**totals | {"seconds": max(slowest, totals["seconds"] // at_once)}, seats=())
+        return Estimate(**totals | {"seconds": max(slowest, totals["seconds"] // at_once)}, seats=(), assumes=assumes)
 
     @staticmethod
-    def _preview(row: Any, recipe: RunRecipe, panel: PanelSetup, rotation: int) -> Estimate:
-        table = Table(panel.setup, seed="", rotation=rotation if recipe.rotation is None else recipe.rotation)
+    def preview(row: Any, recipe: RunRecipe, panel: PanelSetup, rotation: int) -> Estimate:
+        turn = rotation if recipe.rotation is None else recipe.rotation
+        table = Table(panel.setup, recipe.protocol.name, seed="", rotation=turn)
         brief = row.brief(recipe, panel, 0)
         try:
             return preview(recipe.protocol, brief, table)

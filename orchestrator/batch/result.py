@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 
 from ..decisions import Packet
 from ..engine.money.estimates import Estimate
-from ..engine.results import Disclosure, Usage
+from ..engine.results import Disclosure, Result, Usage
 from ..protocols.panel.result import PanelResult
 from ..values import Value
 
@@ -62,6 +62,6 @@ class BatchResult(Value):
     estimate: Estimate | None = None
     first_packet: Packet | None = None
     """In a dry run, to show how the rows are read."""
-    previews: tuple[PanelResult, ...] = ()
-    """The axes of the first few decisions, where consent is awaited."""
+    previews: tuple[PanelResult | SerializeAsAny[Result], ...] = ()
+    """The first few decisions, where consent is awaited."""
     escalation: Escalation | None = None

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,11 @@ from ..engine.events import Listener
 from ..engine.money.accounts import charged
 from ..engine.money.budget import Budget, Spend
 from ..engine.money.estimates import Estimate
-from ..engine.results import CONSENT, Usage
+from ..engine.results import CONSENT, Disclosure, Usage
 from ..engine.runner import ENDED, Runner
-from ..protocols.panel.result import PanelResult
 from ..protocols.poll.rules import Weights
 from ..settings import Config
-from ..store.batches import CHUNK, Batch, Item, Planned
+from ..store.batches import CHUNK, Batch, Item, begun
 from . import escalation, local, output
 from .plan import PanelSetup, Plan, RunRecipe
 from .provider_queue import ProviderBatchError, ProviderBatchQueue
@@ -46,6 +46,7 @@ class BatchSettings:
     weights: Weights | None = None
     escalate: tuple[float, RunRecipe] | None = None
     """The probability below which a council is held, and that council."""
+    notices: Sequence[Disclosure] = ()
     on_event: Listener | None = None
     on_progress: Callable[[Progress], object] | None = None
 
@@ -54,7 +55,7 @@ async def rows(batch: Batch) -> AsyncIterator[output.Line]:
     """A stored batch's rows, as its latest command asked for them."""
     terms = (await batch.info()).terms
     weights, below = terms["weights"] and Weights(**terms["weights"]), terms["escalate_below"]
-    lines = output.lines(batch)
+    lines = output.lines(batch, terms.get("answer", "option"))
     if weights:
         given = (batch, weights, terms["samples"])
         lines = escalation.pooled(*given) if below is None else escalation.lines(*given, below)
@@ -101,8 +102,10 @@ class BatchRunner:
 
     async def planned(self) -> BatchResult:
         """The estimate leaves out the runs that have ended."""
-        begun = self.batch.begun(self._runs(self.recipe))
-        ended = Counter([(each.spec.decision_id or "", each.panel) async for each, status in begun if status in ENDED])
+        earlier = begun(self.batch.store, self.plan.runs(self.recipe, self.panels))
+        ended = Counter(
+            [(each.spec.decision_id or "", each.panel) async for each, status in earlier if status in ENDED]
+        )
         estimate = self.estimate(self.recipe, ended)
         if self.settings.escalate:
             estimate = estimate.model_copy(update={"left_out": ("the councils for unsure votes",)})
@@ -110,15 +113,21 @@ class BatchRunner:
         shown = {"first_packet": first.packet, "disclosures": first.notices}
         return self._result("planned", None, {"estimate": estimate, "out": None, **shown})
 
-    @property
+    @cached_property
     def is_gated(self) -> bool:
-        return self.recipe.protocol.name == "panel" and not (self.settings.consent or self.recipe.asked["inline"])
+        """Whether its runs would pause for consent."""
+        protocol = self.recipe.protocol
+        if self.settings.consent or not protocol.needs_consent:
+            return False
+        calls = self.plan.preview(next(self.plan.rows()), self.recipe, self.panels[0], 0).seats
+        return not calls or any(protocol.asks_before(call.round) for call in calls)
 
     @property
     def stored(self) -> dict[str, Any]:
         return {
             "panels": {panel.name: panel.setup.digest for panel in self.panels},
             "samples": self.recipe.samples,
+            "answer": self.recipe.protocol.answer,
             "weights": self.settings.weights and self.settings.weights.model_dump(),
             "escalate_below": self.settings.escalate and self.settings.escalate[0],
         }
@@ -131,7 +140,7 @@ class BatchRunner:
     async def store_runs(self) -> None:
         setups = {panel.setup.digest: panel.setup.body for panel in self.panels}
         await self.batch.open(
-            title=self.settings.title, protocol=self.recipe.protocol.name, terms=self.stored, setups=setups
+            title=self.settings.title, protocol=self.recipe.protocol.name, terms=self.stored, bodies=setups
         )
         await self._add(self.recipe)
 
@@ -145,7 +154,7 @@ class BatchRunner:
     async def spent(self) -> Spend:
         total = await local.spent(self.batch, self.runners, self.recipe.protocol.name)
         if self.settings.escalate:  # an earlier command's councils count too, before they are items again
-            async for each, _ in self.batch.begun(self._runs(self.settings.escalate[1])):
+            async for each, _ in begun(self.batch.store, self.plan.runs(self.settings.escalate[1], self.panels)):
                 total += charged(await self.batch.store.entries(each.spec.run_id), self.runners[each.panel].setup)
         return total
 
@@ -154,7 +163,7 @@ class BatchRunner:
         await self.batch.mark("running")
 
     async def execute(self) -> None:
-        """Run all that is pending, or until the brake has a cause."""
+        """Run all that is pending, or until the stop rule has a cause."""
         await self._run_locally(self.batch.items(without=ENDED), min(self.settings.concurrency, self.total - self.done))
 
     async def conclusion(self) -> tuple[Any, str | None]:
@@ -179,11 +188,8 @@ class BatchRunner:
             if not self.stop_rule.cause:
                 await self.execute()
 
-    def _runs(self, recipe: RunRecipe, only: Collection[tuple[str, str]] | None = None) -> Iterator[Planned]:
-        return self.plan.runs(recipe, [(panel, self.runners[panel.name]) for panel in self.panels], only)
-
     async def _add(self, recipe: RunRecipe, only: Collection[tuple[str, str]] | None = None) -> None:
-        planned = self._runs(recipe, only)
+        planned = self.plan.runs(recipe, self.panels, only)
         while chunk := list(islice(planned, CHUNK)):
             await self.batch.add(chunk)
         await self.count()
@@ -199,6 +205,7 @@ class BatchRunner:
                 self.batch,
                 items,
                 self.runners,
+                protocol=self.recipe.protocol,
                 concurrency=lanes,
                 grants=self.grants,
                 stop_rule=self.stop_rule,
@@ -212,7 +219,7 @@ class BatchRunner:
             self.stop_rule.cause = str(error)
 
     async def _preview(self) -> BatchResult | None:
-        """Without consent, only the first few decisions' axes are derived."""
+        """Without consent, only the first few decisions are run, as far as they go."""
         few: list[Item] = []
         async for item in self.batch.items(without=ENDED):
             if len(few := [*few, item]) == PREVIEWS:
@@ -225,13 +232,14 @@ class BatchRunner:
                 yield item
 
         if not self.settings.provider_batch or all(item.status in ("queued", "awaiting_consent") for item in few):
-            self.limits.batch_queue = None  # the axes are wanted now
+            self.limits.batch_queue = None  # the user is waiting for these
         await self._run_locally(listed(), len(few))
-        shown = [PanelResult.model_validate((await self.batch.store.load(item.run_id)).result or {}) for item in few]
+        stored = [await self.batch.store.load(item.run_id) for item in few]
+        shown = [self.recipe.protocol.result.model_validate(each.result or {}) for each in stored]
         self.stop_rule.cause = self.stop_rule.cause or next((each.error for each in shown if each.error), None)
         await self.batch.mark("stopped" if self.stop_rule.cause else "awaiting_consent", self.stop_rule.cause)
-        counted = await output.publish(rows(self.batch), None, "panel", with_failed=False)
-        asked = {"estimate": self.estimate(self.recipe), "previews": [each for each in shown if each.axes]}
+        counted = await output.publish(rows(self.batch), None, (), with_failed=False)
+        asked = {"estimate": self.estimate(self.recipe), "previews": [each for each in shown if not each.error]}
         return self._result(*await self.batch.state(), counted | asked | {"out": None})
 
     async def _refresh(self) -> None:
@@ -245,8 +253,9 @@ class BatchRunner:
                 took = time.monotonic() - began
 
     def _publish(self, *, with_failed: bool) -> Awaitable[dict[str, Any]]:
-        kind = "escalation" if self.settings.escalate else self.recipe.protocol.name
-        return output.publish(rows(self.batch), self.settings.out, kind, with_failed=with_failed)
+        protocol = self.recipe.protocol
+        own = escalation.COLUMNS if self.settings.escalate else protocol.columns or protocol.own_fields
+        return output.publish(rows(self.batch), self.settings.out, [protocol.answer, *own], with_failed=with_failed)
 
     async def _conclude(self, seconds: float) -> BatchResult:
         status, cause = await self.conclusion()
@@ -276,7 +285,7 @@ class BatchRunner:
         )
         return result.model_copy(
             update={
-                "disclosures": (*caveats, *result.disclosures),
+                "disclosures": (*self.settings.notices, *caveats, *result.disclosures),
                 "pending": total - result.complete - result.degraded - result.declined - result.failed,
             }
         )

@@ -3,26 +3,18 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import typer
 
 from ..errors import CouncilError, InterruptedRunError
-from . import batch, by_hand, comparison, council, panel, refutation, revision, serving, starter, stored
+from . import batch, by_hand, comparison, council, refutation, revision, serving, starter, stored
 from .options import expanded
 
-app = typer.Typer(
-    name="council",
-    help="Put a hard decision before isolated language models, and get an answer that you can audit.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # a pretty traceback could show a key among the locals
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
 _COMMANDS: dict[str, Sequence[Any]] = {
-    "Decide": [council.run, panel.panel],
+    "Decide": [council.run, council.panel],
     "Review": [refutation.refute, refutation.gate, revision.revise],
     "Many decisions": [batch.batch, batch.batches, batch.cancel, batch.worker, comparison.compare],
     "Serve": [serving.serve, serving.mcp],
@@ -30,14 +22,6 @@ _COMMANDS: dict[str, Sequence[Any]] = {
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
 }
-for _panel, _commands in _COMMANDS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(expanded(_command))
-
-_ledger = typer.Typer(help="Keep the ledger for writers and reviewers that run elsewhere.", no_args_is_help=True)
-for _command in (revision.record, revision.brief, revision.show):
-    _ledger.command()(expanded(_command))
-app.add_typer(_ledger, name="ledger", rich_help_panel="Review")
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +32,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
 ) -> None:
@@ -56,7 +39,23 @@ def _root(
 
 
 @cache
-def _command_line() -> Callable[..., object]:
+def command_line(only: str | None = None) -> Any:
+    """With `only`, no other command gets its protocols' flags, which take time to load."""
+    app = typer.Typer(
+        name="council",
+        help="Put a hard decision before isolated language models, and get an answer that you can audit.",
+        no_args_is_help=True,
+        callback=_root,
+        pretty_exceptions_enable=False,  # a pretty traceback could show a key among the locals
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for group, commands in _COMMANDS.items():
+        for command in commands:
+            app.command(rich_help_panel=group)(expanded(command, with_protocols=only in (None, command.__name__)))
+    ledger = typer.Typer(help="Keep the ledger for writers and reviewers that run elsewhere.", no_args_is_help=True)
+    for command in (revision.record, revision.brief, revision.show):
+        ledger.command()(expanded(command))
+    app.add_typer(ledger, name="ledger", rich_help_panel="Review")
     return typer.main.get_command(app)
 
 
@@ -69,7 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")  # a paid result is printed whatever the locale
     try:
-        _command_line()(arguments, prog_name="council")
+        command_line(next(iter(sys.argv[1:] if arguments is None else arguments), None))(arguments, prog_name="council")
     except CouncilError as error:
         from ..document import visible
 

@@ -3,14 +3,13 @@
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from ..errors import InputError
-from .council import Convening
-from .options import AsJson, ConsentFlag, DryRunFlag, Seating, Watching, Where, flag
-from .panel import Domain, InlineFlag, StanceFlag
+from .options import AsJson, DryRunFlag, ProtocolFlag, Seating, Watching, Where, flag
+from .protocol_flags import FlagsOf
 
 _EXIT_CODES = {"stopped": 3, "cancelled": 3, "awaiting_consent": 4}
 
@@ -46,12 +45,7 @@ class Batching:
         False
     )
     dry_run: DryRunFlag = False
-    decision_domain: Annotated[Domain | None, flag("--decision-domain", help="The kind of decision, for a panel.")] = (
-        None
-    )
-    stance: StanceFlag = "evaluative"
-    consent_confirmed: ConsentFlag = False
-    inline: InlineFlag = False
+    fresh: Annotated[bool, flag("--fresh", help="After an upgrade, ask again with today's prompts.")] = False
     weights: Annotated[
         Path | None,
         flag("--weights", help="Weigh the votes, as `compare --learn` wrote.", panel="Poll", metavar="FILE"),
@@ -67,13 +61,13 @@ def batch(
         Path, typer.Argument(metavar="FILE", help="JSON Lines, CSV, TSV or xlsx, or a folder of decisions.")
     ],
     batching: Batching,
-    convening: Convening,
+    own: Annotated[dict[str, Any], FlagsOf()],
     panels: Panels,
     watching: Watching,
     out: Annotated[
         Path | None, flag("--out", help="The results, as .jsonl, .csv, .tsv or .xlsx.", metavar="FILE")
     ] = None,
-    protocol: Annotated[Literal["council", "panel", "poll"], flag("--protocol", help="Default: council.")] = "council",
+    protocol: ProtocolFlag = "council",
     json: AsJson = False,
 ) -> None:
     """Run many decisions. The same command again resumes, and pays for nothing twice."""
@@ -84,7 +78,7 @@ def batch(
 
     if not (out or batching.dry_run):
         raise InputError("Name a file for the results with --out, such as results.csv.")
-    given: dict[str, Any] = {"out": out, "protocol": protocol, **asdict(batching), **asdict(convening)}
+    given: dict[str, Any] = {"out": out, "protocol": protocol, **asdict(batching), **own}
     with batch_progress(watching) as show:
         result = session.interruptibly(
             lambda: run_batch(file, on_progress=show, **given, **panels.options()),

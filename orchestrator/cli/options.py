@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ..errors import InputError
+from .protocol_flags import FlagsOf
 
 if TYPE_CHECKING:
     from ..api.running import Options
@@ -23,9 +24,9 @@ def flag(*names: str, help: str, panel: str | None = None, **more: Any) -> Any:
 
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a start of it, or `last`.")]
 AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.", panel="Output")]
-ConsentFlag = Annotated[bool, flag("--consent-confirmed", help="Consent to a panel's calls after its first.")]
-TierFlag = Annotated[
-    str, flag("--tier", help="How many skeptics: XS, S, Standard (the default), gated-review, or one in the config.")
+ConsentFlag = Annotated[bool, flag("--consent-confirmed", help="Consent to the calls that the run awaits.")]
+ProtocolFlag = Annotated[
+    str, flag("--protocol", help="council (the default), panel, poll, or one that is installed.", metavar="NAME")
 ]
 DryRunFlag = Annotated[bool, flag("--dry-run", help="Show the packet, seats, calls and cost. Call no model.")]
 
@@ -180,11 +181,15 @@ class Asked:
         return parse_decision(*read_input("-"))
 
 
-def expanded(command: Callable[..., None]) -> Callable[..., None]:
+def expanded(command: Callable[..., None], *, with_protocols: bool = True) -> Callable[..., None]:
     """The command with each group among its parameters opened into flags, which Typer cannot do itself."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    members: dict[str, Any] = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    for name, p in own.items():
+        if isinstance(marker := getattr(p.annotation, "__metadata__", [None])[0], FlagsOf):
+            groups[name] = lambda **flags: {key: value for key, value in flags.items() if value is not None}
+            members[name] = {each.name: each for each in marker.parameters()} if with_protocols else {}
     flat = [p for name in own for p in (members[name].values() if name in groups else [own[name]])]
 
     @wraps(command)

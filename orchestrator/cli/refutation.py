@@ -1,13 +1,12 @@
 """`council refute` and `council gate`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from .options import AsJson, DryRunFlag, RefutationOutput, Seating, TierFlag, Watching, flag
-from .revision import Looping
+from .options import AsJson, DryRunFlag, RefutationOutput, Seating, Watching, flag
+from .protocol_flags import FlagsOf
 
 Task = Annotated[str, flag("--task", help="Names the evidence folder, such as a pull request's number.", metavar="ID")]
 EvidenceDir = Annotated[
@@ -16,8 +15,7 @@ EvidenceDir = Annotated[
 
 
 def refute(
-    task: Task,
-    looping: Looping,
+    own: Annotated[dict[str, Any], FlagsOf("refutation", without=("findings",))],
     seating: Seating,
     output: RefutationOutput,
     watching: Watching,
@@ -27,38 +25,12 @@ def refute(
             metavar="[FINDINGS]", help="A JSON, JSON Lines, YAML or SARIF file. With none, finders look first."
         ),
     ] = None,
-    repo: Annotated[Path, flag("--repo", help="The code. Default: this folder.", metavar="DIR")] = Path(),
-    tier: TierFlag = "Standard",
-    threshold: Annotated[
-        str | None,
-        flag("--threshold", help="The least that is tested. Default: high, or med with --fix.", metavar="SEVERITY"),
-    ] = None,
-    evidence_dir: EvidenceDir = None,
-    diff: Annotated[
-        str | None, flag("--diff", help="Test only what changed since this branch or commit.", metavar="REF")
-    ] = None,
-    fix: Annotated[
-        bool, flag("--fix", help="Fix the survivors in a copy, and attack the result.", panel="Loop")
-    ] = False,
-    max_hops: Annotated[
-        int, flag("--max-hops", help="The most hops, with the first. Default: 3.", panel="Loop", metavar="N", min=1)
-    ] = 3,
     dry_run: DryRunFlag = False,
 ) -> None:
     """Have skeptics try to disprove each serious finding against the code."""
-    from ..api import refutation
-    from . import session
+    from .session import hold
 
-    given: dict[str, object] = {
-        "findings": findings,
-        "task": task,
-        "repo": repo,
-        "tier": tier,
-        "threshold": threshold,
-        "diff": diff,
-    }
-    given |= {"evidence_dir": evidence_dir, "fix": fix, "max_hops": max_hops, **asdict(looping)}
-    session.hold(refutation.estimate_refutation if dry_run else refutation.refute, given, seating, output, watching)
+    hold("refutation", None, own | {"findings": findings}, seating, output, watching, dry_run=dry_run)
 
 
 def gate(

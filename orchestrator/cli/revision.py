@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from .options import AsJson, DryRunFlag, RevisionOutput, Seating, Watching, Where, flag
+from .protocol_flags import FlagsOf
 
 Implementation = Annotated[
     str, typer.Argument(metavar="IMPLEMENTATION", help="Your name for one piece of work, or a run's id.")
@@ -16,60 +17,25 @@ Implementation = Annotated[
 
 @dataclass(frozen=True)
 class Bounds:
-    bound: Annotated[
-        int, flag("--bound", help="Rounds of neglect that end a node. Default: 2.", panel="Loop", metavar="N", min=1)
-    ] = 2
-    max_rounds: Annotated[
-        int, flag("--max-rounds", help="Writer rounds for each node. Default: 8.", panel="Loop", metavar="N", min=1)
-    ] = 8
+    bound: Annotated[int | None, flag("--bound", help="Rounds of neglect that end a node.", metavar="N", min=1)] = None
+    max_rounds: Annotated[int | None, flag("--max-rounds", help="Writer rounds a node.", metavar="N", min=1)] = None
 
-
-@dataclass(frozen=True)
-class Looping(Bounds):
-    check: Annotated[
-        str | None,
-        flag(
-            "--check",
-            help="A command that must pass in the copy. It runs code that a model wrote.",
-            panel="Loop",
-            metavar="CMD",
-        ),
-    ] = None
-    check_timeout: Annotated[
-        float, flag("--check-timeout", help="Its time limit. Default: 600.", panel="Loop", metavar="SECONDS")
-    ] = 600
-    apply: Annotated[
-        bool, flag("--apply", help="Write the patch into your files, if the work is finished.", panel="Loop")
-    ] = False
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value}
 
 
 def revise(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="The file or folder to work on.")],
-    goal: Annotated[str, flag("--goal", help="What the work must achieve.")],
-    looping: Looping,
+    own: Annotated[dict[str, Any], FlagsOf("revision", without=("path",))],
     seating: Seating,
     output: RevisionOutput,
     watching: Watching,
-    node: Annotated[
-        list[str] | None,
-        flag(
-            "--node",
-            help="A reviewing stage: reviewer (the default), test-reviewer, or your own. Repeatable.",
-            metavar="NAME",
-        ),
-    ] = None,
-    root: Annotated[
-        Path | None,
-        flag("--root", help="A folder around PATH that seats may read, and the check runs in.", metavar="DIR"),
-    ] = None,
     dry_run: DryRunFlag = False,
 ) -> None:
     """Have a writer and critics revise a private copy, until no objection is open."""
-    from ..api import revision
-    from . import session
+    from .session import hold
 
-    given = {"path": path, "goal": goal, "nodes": node, "root": root, **asdict(looping)}
-    session.hold(revision.estimate_revision if dry_run else revision.revise, given, seating, output, watching)
+    hold("revision", None, own | {"path": path}, seating, output, watching, dry_run=dry_run)
 
 
 def record(
@@ -86,7 +52,7 @@ def record(
 
     text, name = read_input(file)
     dispatch: Any = parse_document(text, "json", name)
-    recorded = session.wait_for(ledger_record(implementation, dispatch, **asdict(bounds), **where.settings()))
+    recorded = session.wait_for(ledger_record(implementation, dispatch, **bounds.given(), **where.settings()))
     session.show(recorded, (), "json")
     raise typer.Exit(int(recorded.next in ("bound_exhausted", "max_rounds")))
 
@@ -114,5 +80,5 @@ def show(implementation: Implementation, bounds: Bounds, where: Where, json: AsJ
     from ..protocols.revision.report import ledger
     from . import session
 
-    shown = session.wait_for(ledger_show(implementation, **asdict(bounds), **where.settings()))
+    shown = session.wait_for(ledger_show(implementation, **bounds.given(), **where.settings()))
     session.show(shown, ledger(shown), "json" if json else "text")

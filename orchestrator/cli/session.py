@@ -14,14 +14,16 @@ import anyio
 import typer
 from rich.console import Console
 
-from ..api.running import DryRun, Options
+from ..api.resuming import resume_run
+from ..api.running import Options, convene, estimate_run
 from ..api.session import store_of
 from ..api.stored import load_run
-from ..decisions import Packet
+from ..decisions import Decision, Packet
 from ..document import Block, visible
 from ..engine.events import Event
 from ..engine.results import Result
-from ..errors import CouncilError, InterruptedRunError, StoreError
+from ..errors import CouncilError, InputError, InterruptedRunError, StoreError
+from ..protocols.registry import packet_of, protocol_named
 from ..reports import formats, listings
 from ..reports.pages import run_page
 from ..store.postgres import shown
@@ -110,19 +112,42 @@ def show(value: object, blocks: Iterable[Block], format: str) -> None:
     sys.stdout.write(formats.write(value, blocks, format, Console()))
 
 
-def show_dry_run(plan: DryRun, output: Output) -> None:
-    show(plan, listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps), output.chosen)
-
-
 def hold(
-    verb: Callable[..., Awaitable[Any]], given: Mapping[str, Any], limits: Limits, output: Output, watching: Watching
+    protocol: str,
+    decision: Decision | None,
+    given: Mapping[str, Any],
+    limits: Limits,
+    output: Output,
+    watching: Watching,
+    *,
+    dry_run: bool,
 ) -> None:
-    """Call a protocol's verb or its estimate, and print what comes of it."""
-    made = drive(lambda options: verb(**given, **options), limits, watching)
-    if isinstance(made, DryRun):
-        show_dry_run(made, output)
-    else:
-        finish(made, limits, output, watching)
+    """Run a protocol or estimate it, and print what comes of it. At a terminal it asks for the consent that is due."""
+    if dry_run:
+        plan = wait_for(estimate_run(protocol, decision, **given, **limits.options()))
+        show(plan, listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps), output.chosen)
+        return
+    if output.chosen == "adr" and not protocol_named(protocol).record:
+        raise InputError(f"A {protocol} has no decision to record as an ADR. Choose another --format.")
+    result: Result = drive(lambda options: convene(protocol, decision, **given, **options), limits, watching)
+    if (
+        result.status == "awaiting_consent"
+        and output.chosen == "text"
+        and all(each and each.isatty() for each in (sys.stdin, sys.stdout))
+    ):
+        show_result(result, "text", limits)
+        if not _says_yes(f"\nType yes to hold the {protocol}: "):
+            conclude(result, limits, watching)
+        run_id = result.run_id
+        result = drive(lambda options: resume_run(run_id, consent_confirmed=True, **options), limits, watching)
+    finish(result, limits, output, watching)
+
+
+def _says_yes(question: str) -> bool:
+    try:
+        return input(question).strip().lower() in ("y", "yes")
+    except (EOFError, KeyboardInterrupt):
+        return False
 
 
 def show_result(result: Result, format: str, where: Where) -> None:
@@ -139,8 +164,7 @@ def show_result(result: Result, format: str, where: Where) -> None:
 
 def _context(run_id: str, where: Where) -> tuple[Packet | None, date]:
     stored = wait_for(load_run(run_id, where.settings()))
-    packet = stored.spec.brief.get("packet")
-    return packet and Packet.model_validate(packet), stored.info.created_at.date()
+    return packet_of(stored), stored.info.created_at.date()
 
 
 def finish(result: Result, where: Where, output: Output, watching: Watching) -> NoReturn:

@@ -1,16 +1,46 @@
-"""A protocol, as the engine sees it."""
+"""A protocol, described once. The engine runs it, and every front reads what it offers from here."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from ..decisions import Activation, Packet
+from ..document import Block, Record
+from ..formats.validation import validate
+from ..settings import Config, Settings, load_config
+from ..store.database import own_files
+from ..values import Value
+from ..workspace import Snapshot
+from .calls.adapters import key_variables
 from .money.estimates import Step
-from .rounds.run import Res, Run
+from .replies.schemas import schema_text
+from .results import Result
+from .rounds.run import ConsentNeededError, Res, Run
 from .rounds.table import Table
 
 Brief = TypeVar("Brief", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a brief is made from, beside the options. Without a decision, the packet is empty."""
+
+    config: Config
+    packet: Packet = field(default_factory=lambda: Packet(question=""))
+    leading: str | None = None
+    activation: Activation | None = None
+    sample: int = 0
+    snapshots: list[Snapshot] = field(default_factory=list)
+
+    def snapshot(self, root: Path, *, without: Iterable[Path] = (), **more: Any) -> Snapshot:
+        """Freeze a folder for the run. The copy is deleted if the run never begins."""
+        folder, *ours = own_files(self.config.store)
+        keys = key_variables(self.config)
+        self.snapshots.append(Snapshot.take(root, folder, without=[*without, *ours], key_variables=keys, **more))
+        return self.snapshots[-1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,5 +56,62 @@ class Protocol(Generic[Brief, Res]):
     """The rounds of a run in which nothing fails: for estimates, and to refuse what cannot fit."""
     prompts: Mapping[str, str] = field(default_factory=dict)
     """Templates by role, for a protocol defined outside this package."""
+    replies: Mapping[str, type[BaseModel]] = field(default_factory=dict)
+    """Each role's reply. A run keeps these shapes, so a field with a default can be added later."""
     rules: int = 1
-    """Raise it when the same replies would give other prompts or another result."""
+    """Raise it when the same replies would give other prompts or another result. The flow reads `run.rules`."""
+
+    description: str = ""
+    options: type[BaseModel] = Value
+    """Its fields become flags, request fields, tool arguments and form controls."""
+    takes_decision: bool = True
+    make_brief: Callable[[Case, Any], Brief | Mapping[str, Any]] | None = None
+    """By default the brief is the packet, or holds it as `packet` beside the options."""
+    title: Callable[[Brief], str] | None = None
+    """By default, the question."""
+    load_config: Callable[[Settings], Config] = load_config
+    batch_key: Callable[[Config, Any], Mapping[str, Any]] | None = None
+    """What tells two batches of one file apart. By default, the options that differ from their defaults."""
+    needs_consent: bool = False
+    free_rounds: Sequence[str] = ()
+    """The rounds that run without consent. A run pauses before any other."""
+    served: Sequence[str] | None = None
+    """The options that servers offer. By default no text, since that could be a command or a path."""
+    confine: Callable[[dict[str, Any], Callable[[Path | str], Path]], dict[str, Any]] | None = None
+    """Changes a request's options on a server, given a function that keeps a path under the server's roots."""
+
+    answer: str = "option"
+    """The result's field that is compared with `expected`."""
+    columns: Sequence[str | tuple[str, str]] | None = None
+    """Fields for a batch's table, with a format for the items of a list. By default, all of the result's own."""
+    report: Callable[[Res], Iterable[Block]] | None = None
+    """A title and a body. Warnings, disclosures and the cost are added to it. By default it lists the fields."""
+    record: Callable[[Res], Record] | None = None
+    """For `--format adr`."""
+    exports: Mapping[str, Callable[[Res], object]] = field(default_factory=dict)
+    """Further formats by name, each giving text or JSON data."""
+
+    def __post_init__(self) -> None:
+        for reply in self.replies.values():
+            schema_text(reply)
+
+    @property
+    def own_fields(self) -> list[str]:
+        return [name for name in self.result.model_fields if name not in Result.model_fields]
+
+    def asks_before(self, round: str) -> bool:
+        return self.needs_consent and round not in self.free_rounds
+
+    def brief_for(self, case: Case, options: BaseModel, where: str) -> Brief:
+        if self.make_brief:
+            return validate(self.brief, self.make_brief(case, options), where)
+        return validate(
+            self.brief, case.packet if self.brief is Packet else {"packet": case.packet, **dict(options)}, where
+        )
+
+    async def play(self, run: Run, brief: Brief) -> Res:
+        """The flow's result, with all that the engine knows of the run."""
+        try:
+            return run.stamp(await self.flow(run, brief))
+        except ConsentNeededError:
+            return run.stamp(self.result(**run.kept, status="awaiting_consent"))

@@ -1,6 +1,8 @@
 """What every protocol's result holds."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
 
 from ..decisions import Decision, Packet
 from ..values import Value
@@ -8,12 +10,20 @@ from ..values import Value
 Status = Literal["complete", "degraded", "failed", "declined", "awaiting_consent"]
 
 CONSENT = "consent_confirmed"
-"""What a flow recalls to learn that a resume gave consent."""
+"""The option that gives consent, and the journal's note that it was given."""
+
+
+WITHOUT_PROSE = "without prose"
+
+Prose = Annotated[
+    str, PlainSerializer(lambda text, info: WITHOUT_PROSE if info.context == WITHOUT_PROSE else text, str)
+]
+"""A sentence that code wrote. A later version may word it otherwise, so `verify` leaves it to the run's seal."""
 
 
 class Disclosure(Value):
     code: str
-    message: str
+    message: Prose
     degrades: bool = False
     """Whether the run gave less than was asked for because of this."""
 
@@ -55,7 +65,7 @@ class Result(Value):
     decision_id: str | None = None
     protocol: str = ""
     status: Status = "complete"
-    error: str | None = None
+    error: Prose | None = None
     disclosures: tuple[Disclosure, ...] = ()
     seats: tuple[SeatRecord, ...] = ()
     usage: Usage = Usage()

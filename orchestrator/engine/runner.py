@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 import anyio
@@ -20,7 +19,7 @@ from .money import accounts
 from .money.budget import require_prices
 from .money.estimates import Estimate, estimate
 from .protocol import Brief, Protocol
-from .results import Disclosure
+from .results import CONSENT, Disclosure
 from .rounds.run import Res, Run, StoppedError
 from .rounds.table import Table
 from .setup import Setup
@@ -47,8 +46,19 @@ def _amendment(entries: Iterable[Entry]) -> Mapping[str, Any] | None:
     return amendments[-1].body if amendments else None
 
 
+def table_of(spec: RunSpec, setup: Setup) -> Table:
+    return Table(setup, spec.protocol, seed=spec.seed, rotation=spec.rotation, rules=spec.rules)
+
+
 def preview(protocol: Protocol[Brief, Res], brief: Brief, table: Table) -> Estimate:
     return estimate(table, protocol.plan(table, brief) if protocol.plan else ())
+
+
+def scripted_notices(setup: Setup, adapters: Adapters) -> list[Disclosure]:
+    names = ", ".join(name for name, model in setup.models.items() if adapters.is_scripted(model.provider))
+    return [Disclosure(code="scripted", message=f"No model wrote the replies of {names}: they are scripted.")] * bool(
+        names
+    )
 
 
 class Runner:
@@ -78,29 +88,6 @@ class Runner:
             except ProviderError as error:
                 raise InputError(f"{model.name} cannot be used: {str(error).rstrip('.')}.") from None
 
-    def spec(
-        self,
-        run_id: str,
-        protocol: Protocol[Any, Any],
-        brief: Mapping[str, Any],
-        *,
-        decision_id: str | None,
-        seed: str,
-        rotation: int,
-        notices: Iterable[Mapping[str, Any]],
-    ) -> RunSpec:
-        return RunSpec(
-            run_id=run_id,
-            protocol=protocol.name,
-            rules=protocol.rules,
-            decision_id=decision_id,
-            brief=dict(brief),
-            seed=seed,
-            rotation=rotation,
-            setup=self.setup.digest,
-            notices=(*map(dict, notices), *self._scripted),
-        )
-
     async def start(
         self,
         protocol: Protocol[Brief, Res],
@@ -112,19 +99,24 @@ class Runner:
         rotation: int | None = None,
         notices: Sequence[Disclosure] = (),
         run_id: str | None = None,
+        consent: bool = False,
     ) -> Res:
-        spec = self.spec(
-            run_id or new_run_id(),
-            protocol,
-            brief.model_dump(mode="json", exclude_defaults=True),
+        spec = RunSpec(
+            run_id=run_id or new_run_id(),
+            protocol=protocol.name,
+            rules=protocol.rules,
             decision_id=decision_id,
+            brief=brief.model_dump(mode="json", exclude_defaults=True),
             seed=secrets.token_hex(16) if seed is None else seed,
             rotation=rotation or 0,
-            notices=(notice.model_dump() for notice in notices),
+            setup=self.setup.digest,
+            notices=tuple(notice.model_dump() for notice in (*notices, *scripted_notices(self.setup, self._adapters))),
         )
         self._adapters.refuse_keys(canon(spec.brief) + self.setup.body)
         pool = rotation_key(protocol.name, self.setup.config.pool) if rotation is None else None
         spec, journal = await self.store.create(spec, title=title, setup=self.setup.body, pool=pool)
+        if consent:
+            await journal.write({Key("note", CONSENT): {"value": True}})
         return await self._drive(protocol, brief, spec, journal, self.setup)
 
     async def resume(
@@ -163,16 +155,17 @@ class Runner:
         setup: Setup,
     ) -> Res:
         events = Events(spec.run_id, self._listener)
-        table = Table(setup, seed=spec.seed, rotation=spec.rotation)
-        run = Run(spec, table, journal, events, self.caller, self.store)
+        table = table_of(spec, setup)
+        run = Run(spec, table, journal, events, protocol.asks_before, self.caller, self.store)
         events.emit("run.started", detail=protocol.name)
         try:
             try:
-                result = run.stamp(await protocol.flow(run, brief))
+                result = await protocol.play(run, brief)
             except StoppedError as stop:
                 await run.record_stop(str(stop))
                 result = run.stamp(protocol.result(**run.kept, status="failed", error=str(stop)))
-            await self.store.close(spec, journal, result.model_dump(mode="json"), result.headline)
+            answer = result.headline or str(getattr(result, protocol.answer, None) or "")
+            await self.store.close(spec, journal, result.model_dump(mode="json"), answer)
         except BaseException:
             await self._let_go(spec, journal)
             events.emit("run.interrupted")
@@ -188,11 +181,3 @@ class Runner:
                 await self.store.close(spec, journal, None)
             except StoreError:
                 return  # the error on its way up is the one to tell, and a dead owner's lease is free anyway
-
-    @cached_property
-    def _scripted(self) -> list[dict[str, Any]]:
-        names = ", ".join(
-            name for name, model in self.setup.models.items() if self._adapters.is_scripted(model.provider)
-        )
-        notice = Disclosure(code="scripted", message=f"No model wrote the replies of {names}: they are scripted.")
-        return [notice.model_dump()] if names else []

@@ -1,13 +1,13 @@
 """The config and the prompts that a run is stored with, and how a resume may amend them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
 from ..settings import Config, ModelConfig
-from ..values import canon, sha256
+from ..values import canon, digest, sha256
 from .calls.models import Model, describe
-from .prompts.templates import Prompts
+from .prompts.templates import PRESET_TEXTS, Prompts
 
 # The rest decides who sits where and what they read, so it holds for the whole of a run.
 _AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel")
@@ -25,7 +25,7 @@ class Setup:
     @classmethod
     def restore(cls, stored: Mapping[str, Any], amendment: Mapping[str, Any] | None = None) -> Self:
         latest = amendment or stored
-        return cls(Config.model_validate(latest["config"]), Prompts(stored["prompts"]), tuple(latest["spares"]))
+        return cls(Config.model_validate(latest["config"]), Prompts(stored), tuple(latest["spares"]))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -34,21 +34,33 @@ class Setup:
 
     @cached_property
     def body(self) -> str:
-        return canon(self.settings | {"prompts": self.prompts.sources})
+        return canon(self.settings | self.prompts.stored)
 
     @cached_property
     def digest(self) -> str:
         return sha256(self.body)
 
-    @cached_property
-    def fingerprint(self) -> str:
+    def fingerprint(self, protocol: str) -> str:
         """A digest of what shapes the models' tasks and answers. Limits, prices and addresses are no part of it."""
         config = self.config.model_dump(mode="json", include={"pool", "chair", "lenses", "members", "reviewers"})
         models = {
             name: [model.family, model.small, model.effort, model.max_output_tokens, model.via.extra_body]
             for name, model in self.models.items()
         }
-        return sha256(canon([config, models, self.prompts.sources]))
+        return sha256(canon([config, models, self.prompts.used_by(protocol)]))
+
+    def own_wording(self, protocols: Iterable[str], today: "Setup") -> dict[str, str]:
+        """What the user chose of the templates, the lenses and the rubric. An upgrade does not change it."""
+        used = {name for protocol in protocols for name in today.prompts.protocols[protocol]["templates"]}
+        texts: dict[str, Any] = {name: text for name, text in self.prompts.sources.items() if name in used}
+        texts |= self.config.model_dump(mode="json", include=set(PRESET_TEXTS))
+        chosen = {name: self.prompts.shipped.get(digest(text), digest(text)) for name, text in texts.items()}
+        return {name: choice for name, choice in chosen.items() if choice}
+
+    def worded_as(self, earlier: "Setup") -> "Setup":
+        """These models and limits, with an earlier setup's prompts, lenses and rubric."""
+        texts = {name: getattr(earlier.config, name) for name in PRESET_TEXTS}
+        return Setup(self.config.model_copy(update=texts), earlier.prompts, self.spares)
 
     def amended(self, wanted: Config) -> "Setup":
         changes = {key: getattr(wanted, key) for key in _AMENDABLE if key in wanted.model_fields_set}

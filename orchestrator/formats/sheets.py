@@ -109,6 +109,7 @@ def _workbook(path: Path, columns: Sequence[str]) -> Iterator[Write]:
 
 def _cell(value: Any) -> Any:
     text = "; ".join(map(str, value)) if isinstance(value, list | tuple) else value
+    text = json.dumps(text, ensure_ascii=False) if isinstance(text, dict) else text
     return (
         _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text) if isinstance(text, str) else text
     )

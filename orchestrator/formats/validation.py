@@ -79,7 +79,7 @@ def _follow(model: type[BaseModel], location: Sequence[int | str]) -> tuple[str,
     keys: list[str] = []
     types: list[Any] = [model]
     for step in location:
-        choices = [choice for annotation in types for choice in _alternatives(annotation)]
+        choices = [choice for annotation in types for choice in alternatives(annotation)]
         fields = {
             field.alias or name: field.annotation
             for choice in choices
@@ -100,12 +100,12 @@ def _follow(model: type[BaseModel], location: Sequence[int | str]) -> tuple[str,
     return place.removeprefix("."), keys
 
 
-def _alternatives(annotation: Any) -> list[Any]:
+def alternatives(annotation: Any) -> list[Any]:
     origin = get_origin(annotation)
     if origin is Annotated:
-        return _alternatives(get_args(annotation)[0])
+        return alternatives(get_args(annotation)[0])
     if origin in (Union, UnionType):
-        return [choice for member in get_args(annotation) for choice in _alternatives(member)]
+        return [choice for member in get_args(annotation) for choice in alternatives(member)]
     return [] if annotation is type(None) else [annotation]
 
 

@@ -1,23 +1,66 @@
-"""The built-in protocols, by the name that a run is stored with."""
+"""The installed protocols, ours among them, by the name that a run is stored with."""
 
+from functools import cache
+from importlib.metadata import entry_points
 from typing import Any
 
+from ..decisions import Packet
+from ..engine.events import LOGGER
 from ..engine.protocol import Protocol
 from ..errors import InputError
-from .council.flow import COUNCIL
-from .panel.flow import PANEL
-from .poll.flow import POLL
-from .refutation.flow import REFUTATION
-from .revision.flow import REVISION
+from ..store import StoredRun
 
-PROTOCOLS: dict[str, Protocol[Any, Any]] = {
-    protocol.name: protocol for protocol in (COUNCIL, PANEL, POLL, REFUTATION, REVISION)
+GROUP = "orchestrator.protocols"
+
+# The fronts have options of these names, so a protocol that takes a decision cannot.
+RESERVED = {
+    *("config", "preset", "models", "model", "chair", "store", "substitute", "no_substitute", "seed", "rotation"),
+    *("max_cost", "max_tokens", "max_parallel", "providers", "on_event", "session", "run_id", "protocol", "decision"),
+    *("question", "option", "evidence", "root", "format", "json", "strict", "quiet", "log_json", "dry_run", "file"),
+    *("out", "samples", "concurrency", "provider_batch", "keep_going", "cluster", "detach", "fresh", "weights"),
+    *("escalate_below", "panels", "on_progress", "follow_up_of", "idempotency_key", "consent_confirmed"),
 }
 
+AnyProtocol = Protocol[Any, Any]
 
-def protocol_named(name: str, own: Protocol[Any, Any] | None = None) -> Protocol[Any, Any]:
+
+@cache
+def installed() -> dict[str, AnyProtocol]:
+    """A plug-in cannot take the name of one of ours, and a broken one is passed over with a warning."""
+    found: dict[str, AnyProtocol] = {}
+    for entry in sorted(entry_points(group=GROUP), key=lambda e: (not e.module.startswith("orchestrator."), e.name)):
+        try:
+            protocol = entry.load()
+            if not isinstance(protocol, Protocol) or protocol.name in found:
+                raise TypeError("it is no Protocol, or its name is taken")
+            if protocol.takes_decision and (taken := RESERVED & protocol.options.model_fields.keys()):
+                raise TypeError(f"its option {min(taken)!r} needs another name")
+            found[protocol.name] = protocol
+        except Exception as error:
+            LOGGER.warning("The protocol %s (%s) cannot be loaded: %s", entry.name, entry.value, error)
+    return found
+
+
+def protocol_named(name: str | AnyProtocol, own: AnyProtocol | None = None) -> AnyProtocol:
+    if isinstance(name, Protocol):
+        return name
     if own and own.name == name:
         return own
-    if name not in PROTOCOLS:
-        raise InputError(f"This run's protocol, {name!r}, is not built in. From Python, pass it as protocol=.")
-    return PROTOCOLS[name]
+    if name not in installed():
+        known = ", ".join(installed()) or "none, so install council anew"
+        raise InputError(
+            f"No protocol {name!r} is installed. There are: {known}. From Python, pass yours as protocol=."
+        )
+    return installed()[name]
+
+
+def deciding() -> list[AnyProtocol]:
+    """Those that take a decision."""
+    return [protocol for protocol in installed().values() if protocol.takes_decision]
+
+
+def packet_of(stored: StoredRun) -> Packet | None:
+    """A brief may hold its packet, or be one."""
+    protocol, brief = installed().get(stored.spec.protocol), stored.spec.brief
+    data = brief if protocol and protocol.brief is Packet else brief.get("packet")
+    return Packet.model_validate(data) if data else None

@@ -7,6 +7,8 @@ from ..document import Block, Grid, Heading, Line, Paragraph, Span, Tone, brief,
 from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure, Result, Usage
 
+MOST_SEATS = 16
+
 _CONFIDENCE_TONES: dict[str, Tone] = {"high": "good", "medium": "warn", "low": "bad"}
 _SPECIAL_ANSWERS = {NONE: "no change is justified", UNKNOWN: "decisive evidence is missing"}
 
@@ -63,6 +65,7 @@ def totals(usage: Usage) -> str:
 
 
 def closing(result: Result, *, by_seat: bool = True) -> list[Block]:
+    """Many seats are only summed."""
     rows = [
         (
             seat.seat,
@@ -71,7 +74,7 @@ def closing(result: Result, *, by_seat: bool = True) -> list[Block]:
             str(seat.usage.calls),
             cost(seat.usage),
         )
-        for seat in (result.seats if by_seat else ())
+        for seat in (result.seats if by_seat and len(result.seats) <= MOST_SEATS else ())
     ]
     return [
         Heading("Cost"),
@@ -90,4 +93,10 @@ def estimated(estimate: Estimate) -> str:
         price = f"Cost: about {money(estimate.cost_usd)}, and at most {money(estimate.max_cost_usd)} with no retry."
     if estimate.left_out:
         price += f" Not counted: {', '.join(estimate.left_out)}. Only --max-cost bounds those."
-    return f"{counted(estimate.calls, 'call')}, {tokens}, in roughly {time}. {price}"
+    return f"{counted(estimate.calls, 'call')}, {tokens}, in roughly {time}. {price} {estimate.assumes}".rstrip()
+
+
+def still_to_pay(result: Result) -> str:
+    """For a run that awaits consent."""
+    estimate = getattr(result, "estimate", None)
+    return f"The rest of the {result.protocol} would take {estimated(estimate) if estimate else 'further calls.'}"

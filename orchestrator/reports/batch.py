@@ -1,12 +1,16 @@
 """A batch's closing summary, and the list of batches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 from ..batch.result import BatchResult, Escalation
-from ..document import Block, Bullets, Heading, Paragraph, Span, counted, section
+from ..document import Block, Bullets, Heading, Paragraph, Span, Working, counted, section
 from ..protocols import reporting as common
+from ..protocols.registry import installed
 from ..store.batches import BatchInfo
 from . import listings
+from .results import own_part
 
 
 def report(result: BatchResult) -> Iterator[Block]:
@@ -22,14 +26,13 @@ def report(result: BatchResult) -> Iterator[Block]:
         yield from listings.contents(result.first_packet)
         yield from common.disclosures(result.disclosures)
     for preview in result.previews:
-        yield from section(preview.question, ((Span(f"{axis.name}:"), f" {axis.definition}") for axis in preview.axes))
+        title, *body = takewhile(lambda block: block != Working(), own_part(preview, installed().get(preview.protocol)))
+        yield from (replace(b, level=b.level + 1) if isinstance(b, Heading) else b for b in (title, *body))
     if result.estimate:
         yield Heading(
             f"Estimate, without the {result.reused:,} that have ended" if result.reused else f"Estimate for all {size}"
         )
-        yield Paragraph(
-            common.estimated(result.estimate) + " Each panel is taken at six axes." * (result.protocol == "panel")
-        )
+        yield Paragraph(common.estimated(result.estimate))
     if result.status in ("planned", "awaiting_consent"):
         return
     counts = {name: getattr(result, name) for name in ("complete", "degraded", "declined", "failed", "pending")}

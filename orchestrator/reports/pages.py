@@ -1,35 +1,37 @@
 """A run's page: the answer, who argued what, the evidence, and every call. It is served, or written as one file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from ..decisions import Packet
 from ..engine.results import Result
 from ..protocols import reporting as common
 from ..protocols.council import report as council
 from ..protocols.refutation import report as refutation
 from ..protocols.refutation.result import RefutationResult
+from ..protocols.registry import installed, packet_of
 from ..store import StoredRun
 from . import activity
-from .formats import blocks_of
 from .html import page
+from .results import blocks_of
 from .transcript import Exchange, exchanges
 
 
 def run_page(stored: StoredRun, result: Result | None, **served: Any) -> str:
     """`served` holds what only the web app shows."""
-    packet = Packet.model_validate(stored.spec.brief["packet"]) if "packet" in stored.spec.brief else None
+    packet = packet_of(stored)
     items = list(packet.citable.values()) if packet else []
     calls = exchanges(stored)
-    blocks = (
-        refutation.report(result, whole=True) if isinstance(result, RefutationResult) else result and blocks_of(result)
-    )
+    protocol = installed().get(stored.spec.protocol)
+    if protocol and isinstance(result, RefutationResult):  # a page has room for every finding
+        protocol = replace(protocol, report=partial(refutation.report, whole=True))
     return page(
         "run",
         title=stored.info.title,
         info=stored.info,
         result=result,
-        blocks=list(blocks or ()),
+        blocks=blocks_of(result, protocol) if result else [],
         packet=packet,
         items=items,
         anchors={item.id.casefold(): f"item-{number}" for number, item in enumerate(items, 1)},

@@ -1,9 +1,11 @@
-"""From a client's request to a verb's arguments, within the operator's roots, models and cap."""
+"""From a client's request to the arguments of `convene`, within the operator's roots, models and cap."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from ..api.running import Options, configure
 from ..api.stored import load_run, stored_result
@@ -12,9 +14,10 @@ from ..engine.calls.pools import keyed_pool
 from ..engine.results import Result
 from ..errors import InputError
 from ..formats.validation import validate
-from ..protocols.refutation.evidence import DEFAULT_FOLDER, task_folder
+from ..protocols.options import fields_of
+from ..protocols.registry import packet_of, protocol_named
 from ..workspace.secrets import is_secret
-from .requests import RefutationRequest, Request
+from .requests import DecisionRequest, Request
 
 
 class Bounds:
@@ -26,31 +29,42 @@ class Bounds:
     def cap(self, asked: float | None) -> float | None:
         return min((cap for cap in (asked, self._config.max_cost) if cap is not None), default=None)
 
-    async def arguments(self, request: Request) -> dict[str, Any]:
+    async def arguments(self, request: Request) -> tuple[Decision | None, dict[str, Any]]:
         offered = [*(self._config.pool or keyed_pool(self._config)), *filter(None, [self._config.chair])]
         if strays := [model for model in request.models if model not in offered]:
             raise InputError(
                 f"This server does not offer {strays[0][:100]!r}. Its models: {', '.join(offered) or 'none'}."
             )
-        given = request.model_dump(exclude={"protocol", "models", "decision", "follow_up_of"}, exclude_none=True)
+        protocol = protocol_named(request.protocol)
+
+        def inside(path: Path | str) -> Path:
+            return confined(str(path), self._roots)[1]
+
+        given = {name: _paths(value, inside) for name, value in request if name in fields_of(protocol)}
+        given = {**self._options, **(protocol.confine(given, inside) if protocol.confine else given)}
         given |= {"max_cost": self.cap(request.max_cost), "models": request.models or self._options.get("models")}
-        if isinstance(request, RefutationRequest):
-            repo = confined(request.repo, self._roots)[1]
-            confined(str(task_folder(repo / DEFAULT_FOLDER, request.task)), self._roots)
-            given |= {"repo": repo, "evidence_dir": repo / DEFAULT_FOLDER}
-            if isinstance(request.findings, str):
-                given["findings"] = confined(request.findings, self._roots)[1]
-            return {**self._options, **given}
+        given |= {"seed": request.seed} if request.seed is not None else {}
+        if not isinstance(request, DecisionRequest):
+            return None, given
         decision = request.decision
         if request.follow_up_of:
             earlier = await load_run(request.follow_up_of, self._options)
-            if "packet" not in earlier.spec.brief or earlier.info.status not in ("complete", "degraded"):
+            if not (packet := packet_of(earlier)) or earlier.info.status not in ("complete", "degraded"):
                 raise InputError(
                     f"Run {earlier.spec.run_id} holds no answer to a decision, so it cannot be followed up."
                 )
-            data = following(decision, Packet.model_validate(earlier.spec.brief["packet"]), stored_result(earlier))
+            data = following(decision, packet, stored_result(earlier))
             decision = validate(Decision, data, "the follow-up")
-        return {**self._options, **given, "decision": rooted(decision, self._roots)}
+        return rooted(decision, self._roots), given
+
+
+def _paths(value: Any, inside: Callable[[Path], Path]) -> Any:
+    """An option's value, with each path in it kept under the roots."""
+    if isinstance(value, BaseModel | dict):
+        return {name: _paths(each, inside) for name, each in dict(value).items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_paths(each, inside) for each in value]
+    return inside(value) if isinstance(value, Path) else value
 
 
 def resolved_roots(roots: Sequence[Path | str]) -> list[Path]:

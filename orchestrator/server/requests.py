@@ -1,19 +1,27 @@
-"""What a client may ask for. No field sets an endpoint or a command."""
+"""What a client may ask for: one request model for each protocol that can be served."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
+from pydantic_core import to_json
 
 from ..decisions import Decision
-from ..protocols.panel.result import Domain, Stance
+from ..errors import InputError
+from ..formats.validation import validate
+from ..protocols.options import served_fields
+from ..protocols.registry import installed
+from ..settings import shipped
 from ..settings.config import Amount
-from ..values import Value
+from ..values import Value, sha256
 from ..workspace.snapshot import is_plain
 
 
-class _Request(Value):
+class Request(Value):
+    protocol: str
     models: tuple[str, ...] = Field((), description="Some of the server's models. Default: its pool.")
-    max_cost: Amount | None = Field(None, description="In USD. The server's own cap holds too.")
+    max_cost: Amount | None = Field(None, description="A hard cap in USD. The server's own holds too.")
     seed: str | None = None
 
     @field_validator("*")
@@ -23,39 +31,32 @@ class _Request(Value):
             raise ValueError("it holds a control character, or half of a Unicode surrogate pair")
         return value
 
+    @property
+    def digest(self) -> str:
+        """A field that was added since the first release counts only where it is set, so that stored keys hold."""
+        data, first = self.model_dump(mode="json"), shipped("first_release")["requests"].get(self.protocol, ())
+        names = [*first, *self.model_dump(exclude_defaults=True), "protocol"]
+        return sha256(to_json({name: data[name] for name in names}).decode())
 
-class _DecisionRequest(_Request):
-    decision: Decision
+
+class DecisionRequest(Request):
+    decision: Decision = Field(description="All that seats see. Give the evidence, and no hint of your own favourite.")
     follow_up_of: str | None = Field(None, description="A run whose evidence and answer this decision takes over.")
 
 
-class CouncilRequest(_DecisionRequest):
-    protocol: Literal["council"] = "council"
-    mode: Literal["standard", "lightweight"] = "standard"
-    if_warranted: bool = False
-    refute: bool = False
+@cache
+def requests() -> dict[str, type[Request]]:
+    made = {}
+    for name, protocol in installed().items():
+        if (served := served_fields(protocol)) is not None:
+            fields: Any = {key: (field.annotation, field) for key, field in served.items()}
+            fields["protocol"] = Literal[name], name
+            base = DecisionRequest if protocol.takes_decision else Request
+            made[name] = create_model(f"{name.title()}Request", __base__=base, **fields)
+    return made
 
 
-class PanelRequest(_DecisionRequest):
-    protocol: Literal["panel"] = "panel"
-    decision_domain: Domain
-    stance: Stance = "evaluative"
-    consent_confirmed: Annotated[bool, Field(strict=True)] = False
-    inline: bool = False
-
-
-class RefutationRequest(_Request):
-    protocol: Literal["refutation"] = "refutation"
-    task: str
-    repo: str = Field(".", description="A folder under the server's roots.")
-    findings: list[dict[str, Any]] | str | None = Field(
-        None, description="Findings, or their file. With none, finders look."
-    )
-    tier: str = "Standard"
-    threshold: str | None = None
-    diff: str | None = None
-    fix: bool = Field(False, description="Gives a patch. The files are never changed.")
-
-
-Request = CouncilRequest | PanelRequest | RefutationRequest
-REQUESTS: dict[str, type[Request]] = {"council": CouncilRequest, "panel": PanelRequest, "refutation": RefutationRequest}
+def request_for(protocol: str, given: Mapping[str, Any], where: str) -> Request:
+    if protocol not in requests():
+        raise InputError(f"This server has no protocol {protocol[:80]!r}. Use one of: {', '.join(requests())}.")
+    return validate(requests()[protocol], given, where)

@@ -1,7 +1,9 @@
 """The HTTP API."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Header, Query
 from fastapi import Request as Http
@@ -10,17 +12,13 @@ from pydantic import Discriminator, Field, Tag
 
 from ..api.running import DryRun
 from ..errors import ConflictError
-from ..protocols.council.result import CouncilResult
-from ..protocols.panel.result import PanelResult
-from ..protocols.poll.result import PollResult
-from ..protocols.refutation.result import RefutationResult
-from ..protocols.revision.result import RevisionResult
+from ..protocols.registry import installed
 from ..reports import activity
 from ..reports.transcript import exchanges
 from ..settings.config import Amount
 from ..store import RunInfo
 from ..values import Value
-from .requests import CouncilRequest, PanelRequest, RefutationRequest
+from .requests import Request, requests
 from .run_manager import RunManager, RunStatus
 
 
@@ -34,14 +32,13 @@ def _protocol(body: Any) -> Any:
 
 
 Manager = Annotated[RunManager, Depends(_manager)]
-Asked = Annotated[
-    Annotated[CouncilRequest, Tag("council")]
-    | Annotated[PanelRequest, Tag("panel")]
-    | Annotated[RefutationRequest, Tag("refutation")],
-    Discriminator(_protocol),
-    Body(),
-]
-AnyResult = CouncilResult | PanelResult | PollResult | RefutationResult | RevisionResult
+if TYPE_CHECKING:
+    Asked = Request
+    AnyResult = Any
+else:
+    _TAGGED = tuple(Annotated[request, Tag(name)] for name, request in requests().items())
+    Asked = Annotated[reduce(or_, _TAGGED), Discriminator(_protocol), Body()]
+    AnyResult = reduce(or_, (protocol.result for protocol in installed().values()))
 
 
 class Problem(Value):
@@ -119,7 +116,7 @@ async def events(run_id: str, manager: Manager, last_event_id: Annotated[int, He
 
 @router.post("/runs/{run_id}/consent", status_code=202)
 async def consent(run_id: str, given: Consent, manager: Manager) -> RunStatus:
-    """Let a panel go on with the axes that its result shows."""
+    """Let a run that awaits consent go on with what its result shows."""
     return (
         await manager.resume(run_id, consent_confirmed=True)
         if given.consent_confirmed

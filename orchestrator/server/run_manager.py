@@ -11,31 +11,22 @@ from typing import Any, Literal
 import anyio
 from anyio.abc import TaskGroup
 
-from ..api.council import estimate_council, run_council
-from ..api.panel import estimate_panel, run_panel
-from ..api.refutation import estimate_refutation, refute
 from ..api.resuming import resume_run
-from ..api.running import DryRun, Options
+from ..api.running import DryRun, Options, convene, estimate_run
 from ..api.session import Session, session_for
 from ..engine.events import LOGGER, Event
-from ..engine.results import CONSENT
+from ..engine.rounds.run import has_consent
 from ..engine.runner import ENDED, new_run_id, stored_setup
 from ..errors import ConflictError, CouncilError, InputError, RunBusyError
 from ..reports import activity
 from ..reports.activity import SeatState
-from ..store import StoredRun, served
+from ..store import Journal, StoredRun, served
 from ..store.owners import LEASE_SECONDS
 from ..values import Value, sha256
 from .bounds import Bounds
 from .requests import Request
 
 Front = Literal["http", "mcp"]
-
-_VERBS: dict[str, tuple[Callable[..., Awaitable[Any]], Callable[..., Awaitable[DryRun]]]] = {
-    "council": (run_council, estimate_council),
-    "panel": (run_panel, estimate_panel),
-    "refutation": (refute, estimate_refutation),
-}
 
 
 class RunStatus(Value):
@@ -75,15 +66,14 @@ class RunManager:
         self._changes: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
 
     async def estimate(self, request: Request) -> DryRun:
-        given = await self._bounds.arguments(request)
-        given.pop("consent_confirmed", None)
-        return await _VERBS[request.protocol][1](**given)
+        decision, given = await self._bounds.arguments(request)
+        return await estimate_run(request.protocol, decision, **given)
 
     async def start(self, request: Request, key: str | None = None) -> RunStatus:
         """It returns once the run is stored. The same `key` again gives that run, and pays for nothing."""
         run_id = f"k-{sha256(key)[:20]}" if key else new_run_id()
-        asked, database = sha256(request.model_dump_json()), self.store.database
-        given = await self._bounds.arguments(request)
+        asked, database = request.digest, self.store.database
+        decision, given = await self._bounds.arguments(request)
         if task := self._tasks.get(run_id):
             await task.begun.wait()
         earlier = await database.read(partial(served.find, run_id=run_id))
@@ -99,7 +89,7 @@ class RunManager:
                 await database.write(
                     partial(served.note, run_id=run_id, front=self._front, request=asked, parent=whole)
                 )
-                await _VERBS[request.protocol][0](**given, **more, run_id=run_id)
+                await convene(request.protocol, decision, **given | more | {"run_id": run_id})
 
             try:
                 await self._launch(run_id, work)
@@ -111,11 +101,9 @@ class RunManager:
     async def resume(self, name: str, *, consent_confirmed: bool = False, max_cost: float | None = None) -> RunStatus:
         stored = await self._own(name)
         run_id = stored.spec.run_id
-        has_consent = stored.spec.brief.get(CONSENT) or any(
-            entry.key[:2] == ("note", CONSENT) for entry in stored.entries
-        )
-        if consent_confirmed and stored.info.status == "running" and not has_consent:
-            raise ConflictError(f"Run {run_id} does not await consent yet. Wait until it shows its axes.")
+        was_given = has_consent(stored.spec, Journal(stored.entries))
+        if consent_confirmed and stored.info.status == "running" and not was_given:
+            raise ConflictError(f"Run {run_id} does not await consent yet. Wait until it has paused.")
         if stored.info.status != "running" and (task := self._tasks.get(run_id)):
             await task.ended.wait()
         if stored.info.status not in ENDED and run_id not in self._tasks:

@@ -2,31 +2,35 @@
 
 import re
 import secrets
+from contextlib import aclosing
 from functools import partial
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Query
 from fastapi import Request as Http
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from pydantic.fields import FieldInfo
 
+from ..api.batch import batch_info, batch_rows, list_batches
 from ..api.comparison import compare
 from ..api.ledger import ledger_show
 from ..api.stored import stored_result
 from ..decisions import parse_decision
 from ..decisions.rows import evidence_item
+from ..engine.results import CONSENT
 from ..errors import InputError, NotFoundError
-from ..formats.validation import validate
+from ..protocols import options
 from ..protocols import reporting as common
-from ..protocols.panel.result import Domain
+from ..protocols.registry import deciding, installed
 from ..protocols.revision import report as revision
 from ..reports import comparison, listings
 from ..reports.html import asset, page
 from ..reports.pages import run_page
 from ..reports.transcript import exchanges, transcript
-from ..store import batches, ledger, served
+from ..store import ledger, served
 from . import guard
-from .requests import REQUESTS, Request
+from .requests import Request, request_for
 from .routes import Manager
 
 PAGE = 100
@@ -49,20 +53,31 @@ def show(template: str, title: str, status_code: int = 200, **variables: Any) ->
 
 def _request(form: dict[str, str]) -> Request:
     evidence = [evidence_item(text.strip()) for text in re.split(r"\n\s*\n", form.get("evidence", "")) if text.strip()]
-    options = [line for line in form.get("options", "").split("\n") if line.strip()]
-    typed = {"question": form.get("question"), "context": form.get("context"), "options": options, "evidence": evidence}
+    listed = [line for line in form.get("options", "").split("\n") if line.strip()]
+    typed = {"question": form.get("question"), "context": form.get("context"), "options": listed, "evidence": evidence}
     if "file" in form and any(typed.values()):
         raise InputError("Give either a decision file or the fields above it, not both.")
-    protocol = "panel" if form.get("protocol") == "panel" else "council"
-    own = ("decision_domain", "stance") if protocol == "panel" else ("mode",)
-    given = {name: form[name] for name in (*own, "max_cost", "follow_up_of") if name in form}
+    protocol = form.get("protocol", "council")
+    given: dict[str, str] = {name: form[name] for name in ("max_cost", "follow_up_of") if name in form}
+    for name, field in _controls().get(protocol, {}).items():
+        # A box that is not ticked sends nothing.
+        if value := form.get(
+            f"{protocol}.{name}", form.get(name, "no" * (field.default is True and "protocol" in form))
+        ):
+            given[name] = value
     decision = parse_decision(form["file"], "the decision file") if "file" in form else typed
-    return validate(REQUESTS[protocol], {"decision": decision, **given}, "The form")
+    return request_for(protocol, {"decision": decision, **given}, "The form")
+
+
+def _controls() -> dict[str, dict[str, FieldInfo]]:
+    """Each protocol's options. Consent is no control: it is asked for once the run has paused."""
+    offered = ((protocol.name, options.served_fields(protocol)) for protocol in deciding())
+    return {name: {k: f for k, f in fields.items() if k != CONSENT} for name, fields in offered if fields is not None}
 
 
 def _new(form: dict[str, str], error: InputError | None = None) -> HTMLResponse:
-    given = {"form": form, "estimate": None, "error": error and str(error), "domains": get_args(Domain)}
-    return show("new", "Council", 400 if error else 200, **given)
+    given = {"form": form, "estimate": None, "error": error and str(error), "controls": _controls()}
+    return show("new", "Council", 400 if error else 200, **given, options=options, protocols=installed())
 
 
 @router.api_route("/", methods=["GET", "POST"])
@@ -79,7 +94,14 @@ async def estimate(form: Form, manager: Manager) -> Response:
     blocks = list(listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps))[1:]
     # The key makes a second click on Start harmless.
     keyed = form | {"key": secrets.token_hex(16)}
-    return show("new", "Before you start", form=keyed, estimate=blocks, summary=common.estimated(plan.estimate))
+    return show(
+        "new",
+        "Before you start",
+        form=keyed,
+        estimate=blocks,
+        summary=common.estimated(plan.estimate),
+        protocol=installed()[plan.protocol],
+    )
 
 
 @router.post("/start")
@@ -129,17 +151,18 @@ async def act(run_id: str, action: Literal["consent", "resume", "cancel"], manag
 
 @router.get("/batches")
 async def all_batches(manager: Manager) -> Response:
-    return show("batches", "Batches", batches=await batches.recent(manager.store))
+    return show("batches", "Batches", batches=await list_batches(**manager.options))
 
 
 @router.get("/batches/{name}")
 async def batch(name: str, manager: Manager, after: Position = 0) -> Response:
-    found, items = await batches.find(manager.store, name), []
-    async for item in found.items(results=True, after=after):
-        items.append(item)
-        if len(items) > PAGE:
-            break
-    return show("batch", name, batch=await found.info(), items=items[:PAGE], has_more=len(items) > PAGE)
+    info, rows, number = await batch_info(name, **manager.options), [], 0
+    async with aclosing(batch_rows(info.batch_id, **manager.options)) as listed:
+        async for row in listed:
+            rows += [row] * ((number := number + 1) > after)
+            if len(rows) > PAGE:
+                break
+    return show("batch", info.title, batch=info, rows=rows[:PAGE], later=after + PAGE if rows[PAGE:] else None)
 
 
 @router.get("/compare")
@@ -147,7 +170,7 @@ async def compared(manager: Manager, batch: Annotated[list[str] | None, Query()]
     if not batch:
         raise InputError("Tick one batch or more to compare.")
     # By id, since `compare` would take any other name for a file's.
-    ids = [(await batches.find(manager.store, name)).id for name in batch]
+    ids = [(await batch_info(name, **manager.options)).batch_id for name in batch]
     blocks = comparison.with_plots(await compare(ids, **manager.options))
     return show("document", "Comparison", blocks=list(blocks))
 

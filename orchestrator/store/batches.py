@@ -16,7 +16,7 @@ from ..values import Value, canon
 from . import owners
 from .records import RunSpec
 from .runs import KEEP_SETUP, QUEUED, Store, one_line, queued_row
-from .tables import batch_items, batches, runs
+from .tables import batch_items, batches, runs, setups
 
 CHUNK = 200
 ACTIVE = ("planning", "running")
@@ -58,6 +58,7 @@ class Item:
     position: int
     run_id: str
     decision_id: str
+    title: str
     protocol: str
     panel: str
     sample: int
@@ -74,7 +75,7 @@ class Batch:
         self._own = batch_items.c.batch_id == batch_id
         self._row = batches.c.id == batch_id
 
-    async def open(self, *, title: str, protocol: str, terms: Mapping[str, Any], setups: Mapping[str, str]) -> None:
+    async def open(self, *, title: str, protocol: str, terms: Mapping[str, Any], bodies: Mapping[str, str]) -> None:
         """Take the batch over, with no items yet."""
         owner = self.store.owner
 
@@ -89,7 +90,7 @@ class Batch:
             shared = exists().where(batch_items.c.run_id == runs.c.id, ~self._own)
             connection.execute(delete(runs).where(runs.c.status == QUEUED, runs.c.id.in_(mine), ~shared))
             connection.execute(delete(batch_items).where(self._own))
-            connection.execute(KEEP_SETUP, [{"digest": digest, "body": body} for digest, body in setups.items()])
+            connection.execute(KEEP_SETUP, [{"digest": digest, "body": body} for digest, body in bodies.items()])
 
         await self.store.database.write(change, lock=self.id)
 
@@ -123,10 +124,10 @@ class Batch:
         return row.status, row.cause
 
     async def items(
-        self, *, without: Collection[str] = (), results: bool = False, protocol: str | None = None, after: int = 0
+        self, *, without: Collection[str] = (), results: bool = False, protocol: str | None = None
     ) -> AsyncIterator[Item]:
         """In order, read a few at a time, `without` those of some statuses."""
-        columns: list[Any] = [batch_items, runs.c.decision_id, runs.c.protocol, runs.c.status, runs.c.seconds]
+        columns: list[Any] = [batch_items, *runs.c["decision_id", "title", "protocol", "status", "seconds"]]
         query = select(*columns, *([runs.c.result] if results else [])).select_from(_ITEMS)
         query = query.where(self._own, runs.c.status.not_in(without)).order_by(batch_items.c.position).limit(CHUNK)
         query = query.where(runs.c.protocol == protocol) if protocol else query
@@ -134,7 +135,7 @@ class Batch:
         def page(connection: Connection) -> Sequence[Any]:
             return connection.execute(query.where(batch_items.c.position > position)).all()
 
-        position = after
+        position = 0
         while rows := await self.store.database.read(page):
             position = rows[-1].position
             for row in rows:
@@ -142,15 +143,24 @@ class Batch:
                 result = json.loads(row.result) if results and row.result else None
                 yield Item(**plain, scoring=json.loads(row.scoring), result=result)
 
-    async def begun(self, planned: Iterator[Planned]) -> AsyncIterator[tuple[Planned, str]]:
-        """Those of these runs that have begun, whichever batch began them, with their status."""
-        while chunk := {each.spec.run_id: each for each in islice(planned, CHUNK)}:
-            query = select(runs.c.id, runs.c.status).where(runs.c.id.in_(chunk), runs.c.status != QUEUED)
-            for run_id, status in await self.store.database.read(partial(_rows, query)):
-                yield chunk[run_id], status
-
     async def info(self) -> BatchInfo:
         return (await _described(self.store, self._row))[0]
+
+
+async def begun(store: Store, planned: Iterator[Planned]) -> AsyncIterator[tuple[Planned, str]]:
+    """Those of these runs that have begun, whichever batch began them, with their status."""
+    while chunk := {each.spec.run_id: each for each in islice(planned, CHUNK)}:
+        query = select(runs.c.id, runs.c.status).where(runs.c.id.in_(chunk), runs.c.status != QUEUED)
+        for run_id, status in await store.database.read(partial(_rows, query)):
+            yield chunk[run_id], status
+
+
+async def setups_of(store: Store, protocol: str) -> list[tuple[str, dict[str, str]]]:
+    """Each batch of a protocol, newest first, with the digests of its panels' setups that are still stored."""
+    query = select(batches.c.id, batches.c.terms).filter_by(protocol=protocol).order_by(batches.c.created_at.desc())
+    kept = {row.digest for row in await store.database.read(partial(_rows, select(setups.c.digest)))}
+    rows = ((row.id, json.loads(row.terms)["panels"]) for row in await store.database.read(partial(_rows, query)))
+    return [(name, {panel: each for panel, each in panels.items() if each in kept}) for name, panels in rows]
 
 
 def _rows(query: Any, connection: Connection) -> Sequence[Any]:

@@ -12,7 +12,7 @@ import pytest
 from orchestrator import Config
 from orchestrator.batch.cluster.worker import own_endpoints
 from orchestrator.engine.audit.verification import verify
-from orchestrator.protocols.registry import PROTOCOLS
+from orchestrator.protocols.registry import installed
 from orchestrator.store import Store
 from tests.lab import decisions, priced, rows_of
 from tests.loopback import Say
@@ -181,7 +181,7 @@ def test_a_thousand_decisions_through_a_kill_a_pause_and_a_restart(
             return [
                 p
                 for row in rows
-                for p in (await verify(await store.load(row["run_id"]), PROTOCOLS["council"])).problems
+                for p in (await verify(await store.load(row["run_id"]), installed()["council"])).problems
             ]
 
     assert anyio.run(problems) == []

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from orchestrator.protocols.council import seats
-from orchestrator.protocols.registry import PROTOCOLS
+from orchestrator.protocols.registry import installed
 from orchestrator.store import Key
 from orchestrator.values import sha256
 from tests.lab import POOL, priced, store_path
@@ -72,8 +72,8 @@ def test_verify_catches_a_prompt_that_its_rule_does_not_give(council, ran, monke
     assert "seat reviewer-2" in council("verify", "last", "--json").json["problems"][0]
 
 
-def test_under_other_rules_only_the_hashes_are_checked_and_show_still_works(council, ran, monkeypatch):
-    monkeypatch.setitem(PROTOCOLS, "council", dataclasses.replace(PROTOCOLS["council"], rules=99))
+def test_under_later_rules_only_the_hashes_are_checked_and_show_still_works(council, ran, monkeypatch):
+    monkeypatch.setitem(installed(), "council", dataclasses.replace(installed()["council"], rules=0))
     checked = council("verify", "last", "--json").json
 
     assert (checked["ok"], checked["replayed"], "other rules" in checked["notes"][0]) == (True, False, True)

@@ -13,17 +13,22 @@ from tests.replies import good
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("fixture", sorted(HERE.glob("format-*.sql.gz")), ids=lambda path: path.name)
-async def test_a_released_store_opens_whole(fixture):
+def restore(fixture):
     with closing(sqlite3.connect(store_path())) as connection:
         connection.executescript(gzip.decompress(fixture.read_bytes()).decode())
+
+
+@pytest.mark.parametrize("fixture", sorted(HERE.glob("format-*.sql.gz")), ids=lambda path: path.name)
+async def test_a_released_store_opens_whole(fixture):
+    restore(fixture)
     runs = await council.list_runs()
 
     assert {run.protocol for run in runs} >= {"council", "panel", "poll", "refutation", "revision"}
     for run in runs:
         result = await council.load_result(run.run_id)
         assert all(run.run_id in council.render(result, format) for format in ("text", "md", "json", "html"))
-        assert (await council.verify_run(run.run_id)).problems == ()
+        checked = await council.verify_run(run.run_id)
+        assert (checked.problems, checked.replayed) == ((), True)
         providers = {"scripted": council.ScriptedProvider(good)}
         assert (await council.resume_run(run.run_id, consent_confirmed=True, providers=providers)).status == "complete"
     assert len((await council.ledger_show("by-hand")).objections) == 1
@@ -31,7 +36,9 @@ async def test_a_released_store_opens_whole(fixture):
 
 
 def test_todays_format_has_a_fixture():
-    assert (HERE / f"format-{len(migrations.MIGRATIONS)}.sql.gz").exists(), "run: python -m scripts.make_fixture"
+    assert (HERE / f"format-{len(migrations.MIGRATIONS)}.sql.gz").exists(), (
+        "run: python -m scripts.make_fixture format-N"
+    )
 
 
 async def test_the_first_format_is_migrated(monkeypatch):

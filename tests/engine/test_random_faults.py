@@ -7,16 +7,15 @@ from contextlib import aclosing
 
 import pytest
 
-from orchestrator import ProviderError, Reply, ScriptedProvider, Tokens
-from orchestrator.api.running import read
+from orchestrator import Decision, ProviderError, Reply, ScriptedProvider, Tokens, build_packet
 from orchestrator.engine.audit.verification import verify
 from orchestrator.engine.calls.adapters import Adapters
 from orchestrator.engine.prompts.templates import Prompts
 from orchestrator.engine.runner import Runner
 from orchestrator.engine.setup import Setup
-from orchestrator.protocols.council.flow import COUNCIL
+from orchestrator.protocols.council.protocol import COUNCIL
 from orchestrator.protocols.council.result import CouncilBrief
-from orchestrator.protocols.panel.flow import PANEL
+from orchestrator.protocols.panel.protocol import PANEL
 from orchestrator.protocols.panel.result import PanelBrief
 from orchestrator.settings import load_config
 from orchestrator.store import Store
@@ -122,9 +121,11 @@ async def storm(store, name, seed):
     cap = weather.random.choice([None, None, None, 0.03, 0.07, 0.1])
     given = {"pool": pool, "models": priced(pool, max_output_tokens=1000), "retry": {"initial_wait": 0, "attempts": 2}}
     config = load_config({"config": given, "max_cost": cap, "substitute": weather.random.random() < 0.8})
-    setup = Setup(config, Prompts.load())
+    setup = Setup(config, Prompts.load(protocols=[protocol]))
     async with aclosing(Adapters(config, dict.fromkeys(["one", "two"], ScriptedProvider(weather)))) as adapters:
-        result = await Runner(setup, store, adapters).start(protocol, brief(read(DECISION, config, None)[1]), title="")
+        result = await Runner(setup, store, adapters).start(
+            protocol, brief(build_packet(Decision(**DECISION))), title=""
+        )
         statuses = [result.status]
         assert cap is None or weather.usd <= cap
         for last in (False, True):

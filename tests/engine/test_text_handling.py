@@ -11,7 +11,7 @@ from orchestrator.engine.prompts.blinding import Blinder, lettered, letters
 from orchestrator.engine.prompts.quoting import fence
 from orchestrator.engine.replies.citations import quote_fault
 from orchestrator.engine.replies.parsing import InvalidReplyError, is_blank, parse_reply
-from orchestrator.engine.replies.schemas import wire_schema
+from orchestrator.engine.replies.schemas import parsed, schema_text
 from orchestrator.protocols.council.replies import ChairReply, Confidence
 
 
@@ -102,7 +102,7 @@ DRAFT = VOTE.replace('"a"', '"b"')
     ],
 )
 def test_harmless_wrapping_is_accepted(text):
-    assert parse_reply(text, Vote, {"option": ["a", "b"]}) == Vote(**json.loads(VOTE))
+    assert parse_reply(text, Vote, parsed(schema_text(Vote)), {"option": ["a", "b"]}) == Vote(**json.loads(VOTE))
     assert not is_blank(text)
 
 
@@ -122,7 +122,7 @@ def test_harmless_wrapping_is_accepted(text):
 )
 def test_nothing_is_guessed(text, fault):
     with pytest.raises(InvalidReplyError, match=fault):
-        parse_reply(text, Vote, {"option": ["a", "b"]})
+        parse_reply(text, Vote, parsed(schema_text(Vote)), {"option": ["a", "b"]})
 
 
 def test_the_wire_schema_keeps_to_the_portable_subset():
@@ -133,4 +133,4 @@ def test_the_wire_schema_keeps_to_the_portable_subset():
         for child in [*node.get("properties", {}).values(), *node.get("anyOf", []), *filter(None, [node.get("items")])]:
             walk(child)
 
-    walk(wire_schema(ChairReply))
+    walk(parsed(schema_text(ChairReply)))

@@ -9,17 +9,15 @@ import anyio
 import pytest
 
 from examples.extending.plugin.council_ollama import OllamaNative
-from examples.extending.premortem import PREMORTEM
+from examples.extending.plugin.premortem import PREMORTEM
 from orchestrator import (
     Config,
     Endpoint,
-    build_packet,
-    read_decision,
+    convene,
     refute,
     run_batch,
     run_council,
     run_panel,
-    run_protocol,
 )
 from orchestrator.engine.calls.pools import keyed_pool
 from orchestrator.settings import shipped
@@ -59,8 +57,7 @@ async def test_a_council_on_ollama():
 async def test_the_example_protocol_through_the_example_plug_in():
     endpoint = Endpoint(name="native", base_url=os.environ["COUNCIL_TEST_OLLAMA_URL"].removesuffix("/v1"))
     async with aclosing(OllamaNative(endpoint)) as native:
-        packet = build_packet(read_decision(EXAMPLE))
-        result = await run_protocol(PREMORTEM, packet, models=["native/smollm2-360m"], providers={"native": native})
+        result = await convene(PREMORTEM, EXAMPLE, models=["native/smollm2-360m"], providers={"native": native})
 
     assert (result.status, len(result.causes), bool(result.precaution)) == ("complete", 3, True)
 

@@ -1,12 +1,13 @@
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.lab import POOL, decisions, priced
+from tests.lab import POOL, decisions, priced, rows_of
 from tests.loopback import Hang
-from tests.replies import DECISION, role_of
+from tests.replies import DECISION, by_role, good, role_of
 from tests.trees import FINDING, fail, objection, project
 
 
@@ -130,3 +131,24 @@ def test_every_kind_of_page(lab, serve, council, tmp_path):
     }
     assert {path: words in client.get(path).text for path, words in pages.items()} == dict.fromkeys(pages, True)
     assert client.post("/api/runs/last/resume").status_code == 409
+
+
+@pytest.mark.slow
+def test_the_pages_show_what_the_commands_do(lab, serve, council, tmp_path):
+    weights = lab.write("w.json", {"weights": dict(zip(POOL, (3, 1, 1), strict=True))})
+    lab.script = by_role(voter=lambda call: good(call, option="postgres" if call.model == "alpha-1" else "keep-csv"))
+    listed, out = lab.write_lines("in.jsonl", decisions(2)), tmp_path / "o.jsonl"
+    poll = ["batch", listed, "--protocol", "poll", "--weights", weights, "--out", out, "--config", lab.config_file()]
+    writer, critic = ({"node": "n", "role": role} for role in ("writer", "critic"))
+    for turn in [critic | fail(objection(3)), *[writer, critic | fail()] * 3, critic | fail(corrected=[1])]:
+        council("ledger", "record", "work", lab.write("t.json", turn), "--bound", 5)
+    client = serve().client
+
+    assert "Converged" in client.get("/ledger?name=work").text
+    for more in ([], ["--escalate-below", 0.99]):
+        council(*poll, *more)
+        shown = re.findall(
+            r'href="/runs/([\w-]+)".*?<td>complete</td><td>(.*?)<', client.get("/batches/last").text, re.S
+        )
+        assert shown == [(row["run_id"], "postgres") for row in rows_of(out)]
+        assert len(shown) == 2

@@ -20,6 +20,7 @@ from ...engine.events import Listener
 from ...engine.runner import Runner
 from ...engine.setup import Setup
 from ...errors import StoreError
+from ...protocols.registry import protocol_named
 from ...settings import Config, ProviderConfig, shipped
 from ...store import Store, cluster, owners, postgres
 from ...store.batches import Batch
@@ -123,10 +124,8 @@ class Worker:
                     return
                 terms, run = due
                 joined = await self._submission(batch_id, terms)
-                stop_rule, runner = joined.stop_rule, joined.runners[panel]
-                if not stop_rule.cause and (
-                    result := await local.settle(runner, run.protocol, run_id, terms["grants"])
-                ):
+                stop_rule, runner, protocol = joined.stop_rule, joined.runners[panel], protocol_named(run.protocol)
+                if not stop_rule.cause and (result := await local.settle(runner, protocol, run_id, terms["grants"])):
                     stop_rule.record_result(runner, result, is_retry=run.status == "failed")
                 await (
                     batch.mark("stopped", stop_rule.cause)

@@ -12,10 +12,11 @@ from ...store.records import seal
 from ...values import Value, digest, sha256
 from ..events import Events
 from ..protocol import Protocol
+from ..results import WITHOUT_PROSE
 from ..rounds.run import Run, StoppedError
 from ..rounds.seat_runner import describe_place
 from ..rounds.table import Table
-from ..runner import stored_setup
+from ..runner import stored_setup, table_of
 from .freezing import chain
 
 _MOST_DIFFERENCES = 5
@@ -35,13 +36,16 @@ class Verification(Value):
 async def verify(stored: StoredRun, protocol: Protocol[Any, Any] | None) -> Verification:
     journal = Journal(stored.entries)
     problems, notes = journal_problems(stored), []
-    same_rules = protocol is not None and protocol.rules == stored.spec.rules
-    replayed = same_rules and not problems
-    if not same_rules:
+    replayed = protocol is not None and stored.spec.rules <= protocol.rules
+    if protocol and replayed and not problems:
+        found = await _replay_problems(stored, protocol)
+        replayed, problems = found is not None, found or []
+    elif replayed:
+        notes.append("It was not replayed, since its record is not sound.")
+        replayed = False
+    if not (replayed or notes):
         rules = f"{stored.spec.protocol} rules, version {stored.spec.rules}"
         notes.append(f"The run was made under other rules ({rules}), so only its hashes were checked.")
-    if protocol and replayed:
-        problems += await _replay_problems(stored, protocol)
     if stored.result is None or stored.result.get("status") == "failed":
         notes.append("The run has not reached a result. It was checked as far as it goes.")
     if stored.result is not None and not problems and stored.seal != seal(stored.spec, journal, stored.result):
@@ -99,13 +103,22 @@ def _chain_problems(stored: StoredRun, journal: Journal) -> Iterator[str]:
         previous, before = freeze.digest, f"the round before it ({key.round})"
 
 
-async def _replay_problems(stored: StoredRun, protocol: Protocol[Any, Any]) -> list[str]:
+async def _replay_problems(stored: StoredRun, protocol: Protocol[Any, Any]) -> list[str] | None:
+    """None where the rules have changed since, and the flow makes no allowance for that."""
+    try:
+        table = table_of(stored.spec, stored_setup(stored.setup, stored.entries))
+    except (CouncilError, KeyError, ValueError) as error:
+        return [f"setup: it cannot be read ({error!r})."]
+    problems = await _replay(stored, protocol, table)
+    return None if problems and stored.spec.rules < protocol.rules and not table.rules_were_read else problems
+
+
+async def _replay(stored: StoredRun, protocol: Protocol[Any, Any], table: Table) -> list[str]:
     spec, journal = stored.spec, Journal(stored.entries)
     finished = stored.result is not None and stored.result.get("status") != "failed"
     try:
-        table = Table(stored_setup(stored.setup, journal), seed=spec.seed, rotation=spec.rotation)
-        run = Run(spec, table, journal, Events(spec.run_id))
-        result = run.stamp(await protocol.flow(run, protocol.brief.model_validate(spec.brief)))
+        run = Run(spec, table, journal, Events(spec.run_id), protocol.asks_before)
+        result = await protocol.play(run, protocol.brief.model_validate(spec.brief))
     except StoppedError:
         return ["journal: it ends before the stored result is reached."] if finished else []
     except CouncilError as error:
@@ -120,7 +133,7 @@ async def _replay_problems(stored: StoredRun, protocol: Protocol[Any, Any]) -> l
         for key in (entry.key for entry in journal.of_kind("request"))
         if key not in run.replayed and key.round not in run.retaken and str(key) in frozen
     ]
-    differences = list(_differences(stored.result, result.model_dump(mode="json"), "result"))
+    differences = list(_differences(stored.result, result.model_dump(mode="json", context=WITHOUT_PROSE), "result"))
     return strays + [f"{path}: it does not follow from the stored replies." for path in differences[:_MOST_DIFFERENCES]]
 
 
@@ -132,5 +145,5 @@ def _differences(stored: Any, replayed: Any, path: str) -> Iterator[str]:
     elif isinstance(stored, list) and isinstance(replayed, list) and len(stored) == len(replayed):
         for index, pair in enumerate(zip(stored, replayed, strict=True)):
             yield from _differences(*pair, f"{path}[{index}]")
-    elif stored != replayed:
+    elif replayed not in (stored, WITHOUT_PROSE):
         yield path

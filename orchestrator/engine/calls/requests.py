@@ -7,7 +7,7 @@ from typing import Any
 from ...store import Key
 from ...values import sha256
 from ..money import tokens
-from ..rounds.table import Prompt
+from ..prompts.builder import Prompt
 from .models import Model
 from .provider import Message, Request
 

@@ -9,6 +9,7 @@ from ...settings import Config
 from ...values import Value
 from ..calls.provider import Tokens
 from ..calls.requests import first_request
+from ..results import Prose
 from ..rounds.seats import Seat
 from ..rounds.table import Table
 from . import tokens
@@ -30,6 +31,8 @@ class Step:
     round: str
     seats: Sequence[Seat[Any]]
     reads: int = 0
+    left_out: Sequence[str] = ()
+    assumes: str = ""
 
 
 class PlannedCall(Value):
@@ -55,8 +58,10 @@ class Estimate(Value):
     max_cost_usd: float | None
     seconds: int
     seats: tuple[PlannedCall, ...]
-    left_out: tuple[str, ...] = ()
+    left_out: tuple[Prose, ...] = ()
     """Calls that cannot be foreseen, and are in no figure."""
+    assumes: Prose = ""
+    """What the figures take for granted, as a sentence."""
 
     def fits(self, config: Config) -> bool:
         """Whether each call's worst case fits the caps, once the calls before it have cost what is likely."""
@@ -81,6 +86,8 @@ def estimate(table: Table, steps: Sequence[Step], *, check: bool = True) -> Esti
         max_cost_usd=round(sum(call.max_cost_usd or 0 for call in calls), 6) if priced else None,
         seconds=round(sum(_seconds(table, planned) for planned in rounds)),
         seats=tuple(calls),
+        left_out=tuple(dict.fromkeys(name for step in steps for name in step.left_out)),
+        assumes=" ".join(step.assumes for step in steps if step.assumes),
     )
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..replies.schemas import Schema, not_null
+from ..replies.schemas import Schema, not_null, record
 
 _WORDS = r"( [a-zA-Z0-9][a-zA-Z0-9,%'_-]{0,19}([.][0-9]{1,3})?){3,32}[.]"
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?=\s)|$)", re.MULTILINE)
@@ -42,8 +42,7 @@ class Grammar:
         return {"type": "string", "pattern": f"^{plain}{_WORDS}$"}
 
     def record(self, **fields: Schema) -> Schema:
-        asked = {name: schema for name, schema in fields.items() if name not in self.skipped}
-        return {"type": "object", "properties": asked, "required": list(asked), "additionalProperties": False}
+        return record({name: schema for name, schema in fields.items() if name not in self.skipped})
 
     @staticmethod
     def one_of(values: Iterable[object]) -> Schema:

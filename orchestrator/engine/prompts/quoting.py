@@ -1,5 +1,7 @@
 """Fences that keep users' and models' text from being read as instructions."""
 
+import re
+
 from ...values import sha256
 
 
@@ -9,3 +11,8 @@ def fence(text: str, seed: str) -> str:
     while tag[:8] in text:
         tag = sha256(tag)
     return f"<quoted-{tag[:8]}>\n{text}\n</quoted-{tag[:8]}>"
+
+
+def first_quoted(prompt: str) -> str | None:
+    found = re.search(r"<quoted-(\w{8})>\n(.*?)\n</quoted-\1>", prompt, re.DOTALL)
+    return found[2] if found else None

@@ -1,23 +1,30 @@
-"""The prompt templates: ours, with a user's overrides laid over them."""
+"""A run's prompts: our templates under a user's overrides, and each protocol's reply shapes and rules version."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError, pass_context
+from jinja2 import DictLoader, Environment, StrictUndefined, TemplateError, TemplateSyntaxError, meta, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic_core import to_json
 
 from ...errors import InputError
 from ...formats.text import read_text
+from ...settings import preset_names, shipped
+from ...values import digest
+from ..replies.schemas import schema_text
 from .quoting import fence
+
+if TYPE_CHECKING:
+    from ..protocol import Protocol
 
 SUFFIX = ".jinja"
 GRAMMAR = "small_models.toml"
+PRESET_TEXTS = ("lenses", "rubric")
 
 
 @pass_context
@@ -52,31 +59,73 @@ def _environment(sources: frozenset[tuple[str, str]]) -> ImmutableSandboxedEnvir
     return environment
 
 
+@cache
+def _shipped_wording() -> dict[str, str]:
+    """By digest, each text that comes with this version. Lenses and rubrics have their preset's name."""
+    presets = {name: shipped(f"presets/{name}") for name in preset_names()}
+    named = {digest(preset[key]): name for name, preset in presets.items() for key in PRESET_TEXTS if key in preset}
+    return dict.fromkeys(map(digest, _built_in().values()), "") | named
+
+
+@lru_cache(maxsize=256)
+def _includes(source: str) -> frozenset[str | None]:
+    """None stands for a name that is only known when the template is rendered."""
+    return frozenset(meta.find_referenced_templates(Environment().parse(source)))
+
+
+def _reachable(sources: Mapping[str, str], roles: Iterable[str]) -> list[str]:
+    names: set[str] = {GRAMMAR}
+    waiting: list[str | None] = [f"{role}.md{SUFFIX}" for role in (*roles, "system", "packet", "reply", "correction")]
+    while waiting:
+        if (name := waiting.pop()) is None:
+            return sorted(sources)
+        if name in sources and name not in names:
+            names.add(name)
+            waiting += _includes(sources[name])
+    return sorted(names)
+
+
 class Prompts:
-    def __init__(self, sources: Mapping[str, str]) -> None:
-        self.sources = dict(sources)
-        self._environment = _environment(frozenset(self.sources.items()))
-        self._template = cache(self._environment.get_template)
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        """From a stored setup. The first release stored only the templates, so what it used comes with this one."""
+        self.stored = {key: stored[key] for key in ("prompts", "protocols", "wording") if key in stored}
+        known = stored if "protocols" in stored else shipped("first_release")
+        self.sources: Mapping[str, str] = stored["prompts"]
+        self.protocols: Mapping[str, Mapping[str, Any]] = known["protocols"]
+        """By name: the `rules` version, the schema of each role's `replies`, and the `templates` that it uses."""
+        self.shipped: Mapping[str, str] = known["wording"]
+        self._template = cache(_environment(frozenset(self.sources.items())).get_template)
         self.fixed = lru_cache(maxsize=64)(partial(self.render, seed=""))
         """`render`, for a template that is shown nothing of a run."""
 
     @classmethod
-    def load(cls, folder: Path | None = None, extra: Mapping[str, str] | None = None) -> Self:
-        """Our templates, then a protocol's own (`extra`, by role), then those in `folder`."""
-        own = {f"{role}.md{SUFFIX}": source for role, source in (extra or {}).items()}
+    def load(cls, folder: Path | None = None, protocols: Sequence["Protocol[Any, Any]"] = ()) -> Self:
+        """Our templates, then the protocols' own, then those in `folder`."""
+        own = {f"{role}.md{SUFFIX}": source for each in protocols for role, source in each.prompts.items()}
         if folder is not None:
             overrides = {path.name: read_text(path) for path in sorted(folder.glob(f"*{SUFFIX}"))}
             known = sorted({*_built_in(), *own} - {GRAMMAR})
             if not overrides.keys() & known:
                 raise InputError(f"{folder}: no prompt to override here. Name one of: {', '.join(known)}.")
             own |= overrides
-        prompts = cls(_built_in() | own)
         for name, source in own.items():
             try:
-                prompts._environment.parse(source)
+                _includes(source)
             except TemplateSyntaxError as error:
                 raise InputError(f"Prompt {name}, line {error.lineno}: {error.message}") from None
-        return prompts
+        sources, described = _built_in() | own, {}
+        for each in protocols:
+            looks = ["lookups"] * any("lookups" in reply.model_fields for reply in each.replies.values())
+            used = _reachable(sources, [*each.replies, *each.prompts, *looks]) if each.replies else sorted(sources)
+            replies = {role: schema_text(reply) for role, reply in each.replies.items()}
+            described[each.name] = {"rules": each.rules, "replies": replies, "templates": used}
+        return cls({"prompts": sources, "protocols": described, "wording": _shipped_wording()})
+
+    def used_by(self, protocol: str) -> object:
+        """All that shapes a protocol's prompts. The first release counted every template."""
+        if "protocols" not in self.stored:
+            return self.sources
+        return [self.protocols[protocol], [self.sources[name] for name in self.protocols[protocol]["templates"]]]
 
     @cached_property
     def grammar(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from .schemas import Schema, not_null, wire_schema
+from .schemas import PAIRS, Schema
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -83,8 +83,9 @@ def read_object(text: str) -> dict[str, Any]:
     return objects[0]
 
 
-def parse_reply(text: str, reply: type[R], choices: Choices, skipped: Collection[str] = ()) -> R:
-    data = _conform(read_object(text), wire_schema(reply), choices, "", skipped)
+def parse_reply(text: str, reply: type[R], schema: Schema, choices: Choices, skipped: Collection[str] = ()) -> R:
+    """`schema` is the one that the run began with, which may lack fields that `reply` has today."""
+    data = _conform(read_object(text), schema, choices, "", skipped)
     try:
         return reply.model_validate(data)
     except ValidationError as error:
@@ -96,7 +97,15 @@ def _conform(data: Any, schema: Schema, choices: Choices, field: str, skipped: C
     """Drop unknown fields, take a lone text for a list of one, and spell closed sets our way."""
     if data is None:
         return None
-    schema = not_null(schema)
+    if "anyOf" in schema:
+        return _best_fit(data, schema["anyOf"], choices, field, skipped)
+    if schema.get("description") == PAIRS:
+        listed = [{"key": key, "value": value} for key, value in data.items()] if isinstance(data, dict) else data
+        try:
+            pairs = [_conform(pair, schema["items"], choices, field, skipped) for pair in listed]
+            return _without_repeats([(pair["key"], pair["value"]) for pair in pairs])
+        except (TypeError, KeyError, ValueError) as error:
+            raise InvalidReplyError(f"{field}: it must list each key once, with its value ({error})") from None
     if schema["type"] == "object" and isinstance(data, dict):
         known = schema["properties"].items()
         blanks = {name: None if "anyOf" in part else "" for name, part in known if name in skipped}
@@ -116,3 +125,16 @@ def _conform(data: Any, schema: Schema, choices: Choices, field: str, skipped: C
             return meaning
     valid = json.dumps(list(dict.fromkeys(meanings.values())), ensure_ascii=False)
     raise InvalidReplyError(f"{field}: {json.dumps(str(data)[:80], ensure_ascii=False)} is not one of {valid}")
+
+
+def _best_fit(data: Any, branches: Sequence[Schema], choices: Choices, field: str, skipped: Collection[str]) -> Any:
+    """The data as the branch of a union that changes it least."""
+    fits, faults = [], []
+    for branch in (branch for branch in branches if branch.get("type") != "null"):
+        try:
+            fits.append(_conform(data, branch, choices, field, skipped))
+        except InvalidReplyError as error:
+            faults.append(str(error))
+    if not fits:
+        raise InvalidReplyError(", and ".join(faults))
+    return min(fits, key=lambda fit: (fit != data, abs(len(str(fit)) - len(str(data)))))

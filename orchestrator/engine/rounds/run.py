@@ -1,4 +1,4 @@
-"""What a protocol's flow is handed: rounds of seats, and a memory for its choices."""
+"""What a flow is handed. It runs rounds of seats, and stores each choice so that a resume makes the same one."""
 
 import inspect
 import math
@@ -19,7 +19,7 @@ from ..concurrency import at_once
 from ..events import Events
 from ..money import accounts, tokens
 from ..replies.parsing import R
-from ..results import Disclosure, Result
+from ..results import CONSENT, Disclosure, Result
 from .seat_runner import UNFINISHED, RoundContext, SeatRunner
 from .seats import Answer, Round, Seat
 from .table import Table
@@ -32,9 +32,18 @@ class StoppedError(Exception):
     """The run cannot go on now. It ends as `failed`, and can be resumed."""
 
 
+class ConsentNeededError(Exception):
+    """The next round needs a consent that was not given. The run ends as `awaiting_consent`."""
+
+
 def _take(name: str, earlier: int) -> str:
     """The journal's name for a round that has been taken so often before."""
     return f"{name}~{earlier + 1}" if earlier else name
+
+
+def has_consent(spec: RunSpec, journal: Journal) -> bool:
+    # The first release put a consent that was given at the start into the brief.
+    return Key("note", CONSENT) in journal or spec.brief.get(CONSENT) is True
 
 
 class Run:
@@ -44,6 +53,7 @@ class Run:
         table: Table,
         journal: Journal,
         events: Events,
+        needs_consent: Callable[[str], bool],
         caller: Caller | None = None,
         store: Store | None = None,
     ) -> None:
@@ -55,6 +65,7 @@ class Run:
         self.kept: dict[str, Any] = {}
         self.replayed: set[Key] = set()
         self._spec = spec
+        self._needs_consent = needs_consent
         self._journal = journal
         self._caller = caller
         self._events = events
@@ -64,8 +75,15 @@ class Run:
         self._rounds_without_reply: list[str] = []
         self._disclosed: list[Disclosure] = []
 
+    @property
+    def rules(self) -> int:
+        """The version of its protocol's rules that this run began under. A flow keeps to it for the whole run."""
+        return self.table.rules
+
     async def round(self, name: str, seats: Iterable[Seat[R]], *, need: int = 0, advice: str = "") -> Round[R]:
         """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops, with `advice`."""
+        if self._needs_consent(name) and not has_consent(self._spec, self._journal):
+            raise ConsentNeededError
         stored = _take(name, self._takes[name])
         freeze = self._journal.get(Key("freeze", stored))
         context = RoundContext(

@@ -21,6 +21,8 @@ from ..calls.faults import SeatFailure
 from ..calls.provider import Request
 from ..calls.requests import capped, first_request, prompt_parts, with_note, with_turn
 from ..events import Events
+from ..prompts.builder import Prompt
+from ..prompts.quoting import first_quoted
 from ..replies.parsing import InvalidReplyError, R, parse_reply, read_object
 from .seats import Answer, Seat
 from .table import Table
@@ -106,7 +108,7 @@ class SeatRunner(Generic[R]):
             sent, outcome = exchange
             self.replied = True
             try:
-                reply = self._read(outcome, prompt.skipped)
+                reply = self._read(outcome, prompt)
                 if not (self.seat.serve and getattr(reply, "lookups", None)):
                     self.answer = Answer(self.seat, self.model, reply, sent["packet"], await self._checked(reply))
                     return None
@@ -114,7 +116,7 @@ class SeatRunner(Generic[R]):
                     raise InvalidReplyError("no lookups are left, so lookups must be empty and the answer given")
                 looks -= 1
                 served = table.render("lookups", answers=await self._noted(self.seat.serve, reply), left=looks)
-                asked = canon(reply.model_dump(include={"lookups"}))
+                asked = canon(table.as_asked(self.seat.role, self.seat.reply, reply.model_dump(include={"lookups"})))
                 request = capped(with_turn(request, asked, served), model, request.max_output_tokens)
             except _UnfinishedError:
                 return UNFINISHED
@@ -124,7 +126,7 @@ class SeatRunner(Generic[R]):
                 if corrected:
                     return faults.explain("invalid", model, str(error))
                 self._emit("seat.correcting", str(error))
-                request = with_note(request, self._correction(outcome, str(error), small=model.small))
+                request = with_note(request, self._correction(request, outcome, str(error), small=model.small))
                 growth = 2 if outcome["stop"] == "truncated" else 1
                 request = capped(request, model, growth * request.max_output_tokens)
                 corrected = True
@@ -165,12 +167,12 @@ class SeatRunner(Generic[R]):
                 return sent, outcome
         return None
 
-    def _read(self, outcome: Mapping[str, Any], skipped: Collection[str]) -> R:
+    def _read(self, outcome: Mapping[str, Any], prompt: Prompt) -> R:
         if outcome["stop"] != "complete":
             ends = {"truncated": "it was cut off at the output cap", "refused": "it was a refusal"}
             detail = f": {outcome['detail']}" if outcome["detail"] else ""
             raise InvalidReplyError(ends.get(outcome["stop"], "it did not end normally") + detail)
-        return parse_reply(outcome["text"], self.seat.reply, self.seat.choices, skipped)
+        return parse_reply(outcome["text"], self.seat.reply, prompt.expected, self.seat.choices, prompt.skipped)
 
     async def _checked(self, reply: R) -> Any:
         if self.seat.check:
@@ -192,7 +194,11 @@ class SeatRunner(Generic[R]):
             raise InvalidReplyError(note["fault"])
         return note["value"]
 
-    def _correction(self, outcome: Mapping[str, Any], fault: str, *, small: bool) -> str:
+    def _correction(self, request: Request, outcome: Mapping[str, Any], fault: str, *, small: bool) -> str:
+        # A later version may word the fault otherwise, so a replay takes the words that were sent.
+        if sent := self._context.get(self._key("request", 1)._replace(turn=self._turn + 1)):
+            text = self._context.journal.get(Key("text", sent["prompt"][-1][1])) or {"text": ""}
+            fault = first_quoted(text["text"][len(request.messages[-1].text) :]) or fault
         try:
             earlier = read_object(outcome["text"]) if outcome["stop"] == "complete" else None
         except InvalidReplyError:

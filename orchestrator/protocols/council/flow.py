@@ -5,7 +5,6 @@ from functools import partial
 
 from ...decisions import Activation, Packet
 from ...engine.money.estimates import Step, estimate
-from ...engine.protocol import Protocol
 from ...engine.results import Disclosure
 from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Round
@@ -69,7 +68,7 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
         packet,
         mode=mode,
         shown=shown,
-        critiqued=seats.critiques(reviews, seats.blinder(table, packet, [*opinions, *reviews])),
+        critiqued=seats.critiques(table, reviews, seats.blinder(table, packet, [*opinions, *reviews])),
         ranked=ranked,
         seated=members.models | reviewers.models,
         self_review=bool(self_review),
@@ -148,6 +147,3 @@ def plan(table: Table, brief: CouncilBrief) -> Sequence[Step]:
     if brief.if_warranted and brief.activation and rules.unmet_conditions(brief.activation):
         return []
     return _steps(table, brief, affordable_mode(table, brief))
-
-
-COUNCIL = Protocol(name="council", brief=CouncilBrief, result=CouncilResult, flow=convene, plan=plan)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, section
+from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, Working, section
 from .. import reporting as common
 from .result import Claim, CouncilResult, Dissent
 
 
 def report(result: CouncilResult) -> Iterator[Block]:
     yield Heading(result.question, 1)
-    yield from common.warnings(result)
     if result.status == "declined":
         yield from section("Declined: a council is not warranted", _unmet(result))
         yield from section("What to collect", result.to_collect)
@@ -24,12 +23,11 @@ def report(result: CouncilResult) -> Iterator[Block]:
         yield Bullets([*result.confidence_reasons, *common.messages(result, "single_family", "self_review")])
         yield from section("Dissent", dissent(result) or ["None was recorded."])
         yield from section("What would change it", result.decision_changers or ["The chair named nothing."])
-    yield from common.disclosures(result.disclosures)
+    yield Working()
     yield from section("Claims that the chair checked", map(_claim, result.claims))
     refuting = (vote for claim in result.claims for vote in claim.votes if vote.verdict == "REFUTED")
     yield from section("What skeptics held against them", ((Span(f"{v.seat}:"), f" {v.reason}") for v in refuting))
     yield from _opinions(result)
-    yield from common.closing(result)
 
 
 def record(result: CouncilResult) -> Record:

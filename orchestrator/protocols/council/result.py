@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ...decisions import Activation, Label, Option, Packet
-from ...engine.results import Result
+from ...engine.results import Prose, Result
 from ...values import Value
 from .ballots import Aggregate
 from .replies import CheckedClaim, Citation, ClaimSkepticReply, Confidence, Disagreement, MemberReply, ReviewerReply
@@ -22,7 +22,7 @@ class CouncilBrief(Value):
 
 class CheckedCitation(Citation):
     verified: bool
-    problem: str | None = None
+    problem: Prose | None = None
 
 
 class Opinion(MemberReply):
@@ -49,7 +49,7 @@ class Claim(CheckedClaim):
 
     evidence_label: Label | None
     verified: bool
-    problem: str | None = None
+    problem: Prose | None = None
     outcome: Literal["survived", "demoted", "unverified"] | None = None
     """Null where no skeptic was asked."""
     upheld: int = 0
@@ -66,7 +66,7 @@ class Dissent(Value):
 
 class Unmet(Value):
     condition: Literal["consequential", "unresolved", "evidence_sufficient"]
-    message: str
+    message: Prose
 
 
 class CouncilResult(Result):
@@ -77,7 +77,7 @@ class CouncilResult(Result):
     option: str | None = None
     recommendation: str | None = None
     confidence: Confidence | None = None
-    confidence_reasons: tuple[str, ...] = ()
+    confidence_reasons: tuple[Prose, ...] = ()
     opinions: tuple[Opinion, ...] = ()
     reviews: tuple[Review, ...] = ()
     aggregate: Aggregate | None = None

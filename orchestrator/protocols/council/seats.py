@@ -63,8 +63,8 @@ def blinder(table: Table, packet: Packet, authors: Sequence[Opinion | Review]) -
     return table.blinder(packet, {author.seat: author.model for author in authors}, lenses)
 
 
-def _blinded(opinion: Opinion, blind: Blinder) -> Any:
-    data = opinion.model_dump(exclude={"label", "seat", "lens", "model"})
+def _blinded(table: Table, opinion: Opinion, blind: Blinder) -> Any:
+    data = table.as_asked("member", MemberReply, opinion.model_dump(exclude={"label", "seat", "lens", "model"}))
     for citation in data["decisive_evidence"]:
         problem = citation.pop("problem")
         citation["check"] = "verified" if citation.pop("verified") else f"unverified: {problem}"
@@ -75,7 +75,7 @@ def as_hand_run(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> li
     """The blinded opinions as `prepare` takes them, which given the run's seed letters them as the run did."""
     blind = blinder(table, packet, opinions)
     return [
-        by_hand.Response(member=opinion.seat, content=to_json(_blinded(opinion, blind), indent=1).decode())
+        by_hand.Response(member=opinion.seat, content=to_json(_blinded(table, opinion, blind), indent=1).decode())
         for opinion in sorted(opinions, key=lambda opinion: opinion.seat)
     ]
 
@@ -114,8 +114,9 @@ def reviewers(
     ]
 
 
-def critiques(reviews: Sequence[Review], blind: Blinder) -> list[Any]:
-    return [blind(review.model_dump(exclude={"seat", "model", "reading_order"})) for review in reviews]
+def critiques(table: Table, reviews: Sequence[Review], blind: Blinder) -> list[Any]:
+    said = (review.model_dump(exclude={"seat", "model", "reading_order"}) for review in reviews)
+    return [blind(table.as_asked("reviewer", ReviewerReply, each)) for each in said]
 
 
 def chair(

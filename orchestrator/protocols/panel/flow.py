@@ -6,8 +6,7 @@ from functools import partial
 from ...decisions import Packet
 from ...engine.money.estimates import Estimate, Step, estimate
 from ...engine.prompts.blinding import lettered
-from ...engine.protocol import Protocol
-from ...engine.results import CONSENT, Disclosure
+from ...engine.results import Disclosure
 from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Round
 from ...engine.rounds.table import Table
@@ -39,8 +38,6 @@ async def deliberate(run: Run, brief: PanelBrief) -> PanelResult:
         lambda: estimate(table, seats.steps(table, packet, domain, axes, attacked), check=False).model_dump(),
     )
     run.keep(estimate=Estimate.model_validate(rest))
-    if not (brief.consent_confirmed or run.recall(CONSENT)):
-        return PanelResult(**run.kept, status="awaiting_consent")
 
     advocates = seats.advocates(table, packet, domain, axes, attacked)
     argued = await run.round("advocacy", advocates, need=rules.QUORUM, advice=_OFFER)
@@ -129,7 +126,4 @@ def plan(table: Table, brief: PanelBrief) -> Sequence[Step]:
         return [Step("inline", [seats.inline(table, brief)])]
     axes = [Axis(name=f"axis {number + 1}", definition="") for number in range(rules.MOST_AXES)]
     rest = seats.steps(table, brief.packet, brief.decision_domain, axes, None)
-    return [Step("axes", [seats.deriver(table, brief)]), *rest]
-
-
-PANEL = Protocol(name="panel", brief=PanelBrief, result=PanelResult, flow=deliberate, plan=plan)
+    return [Step("axes", [seats.deriver(table, brief)], assumes="A panel is taken at six axes."), *rest]

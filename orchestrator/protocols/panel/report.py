@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, counted, section
+from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, Working, counted, section
 from .. import reporting as common
 from .result import Axis, PanelResult, Rebuttal
 
@@ -13,22 +13,17 @@ def report(result: PanelResult) -> Iterator[Block]:
     if result.leading:
         facts[1] += f", against {result.leading}"
     yield Paragraph(Span(". ".join(facts) + ".", "faint"))
-    yield from common.warnings(result)
     if result.confidence:
         yield from _scorecard(result, result.confidence)
     else:
         yield from section("Options", (common.option_text(option.id, result.options) for option in result.options))
         yield from section("Axes", map(_defined, result.axes))
-    yield from common.disclosures(result.disclosures)
+    yield Working()
     if result.confidence and not result.inline:
         yield from section("The best point against each argument", map(_counterpoint, _argued(result)))
         yield from section("Addressed rebuttals", map(_rebuttal, result.addressed_rebuttals))
     if result.confidence:
         yield from section("What the axes mean", map(_defined, result.axes))
-    yield from common.closing(result, by_seat=result.status != "awaiting_consent")
-    if result.status == "awaiting_consent" and result.estimate:
-        yield Heading("Your consent is needed")
-        yield Paragraph(f"The rest of the panel would take {common.estimated(result.estimate)}")
 
 
 def _scorecard(result: PanelResult, level: str) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from pydantic import StrictBool
 
 from ...decisions import Option, Packet
 from ...engine.money.estimates import Estimate
-from ...engine.results import Result
+from ...engine.results import Prose, Result
 from ...values import Value
 from .replies import Examined, Grade
 
@@ -59,7 +59,7 @@ class Rebuttal(Value):
     """The examination or argument that it stands in."""
     addressed_by: str | None = None
     quote: str | None = None
-    problem: str | None = None
+    problem: Prose | None = None
     """Why the arbiter's quote was not accepted."""
 
 
@@ -77,7 +77,7 @@ class PanelResult(Result):
     option: str | None = None
     tied: tuple[str, ...] = ()
     confidence: Level | None = None
-    confidence_reasons: tuple[str, ...] = ()
+    confidence_reasons: tuple[Prose, ...] = ()
     converged: int = 0
     """How many axes are on the most recommended option."""
     examinations: tuple[Examination, ...] = ()

@@ -9,6 +9,7 @@ from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
 from . import rules
+from .report import report
 from .result import PollBrief, PollResult, PollVote, VoterReply
 
 
@@ -47,4 +48,15 @@ def plan(table: Table, brief: PollBrief) -> Sequence[Step]:
     return [Step("votes", voters(table, brief))]
 
 
-POLL = Protocol(name="poll", brief=PollBrief, result=PollResult, flow=poll, plan=plan)
+POLL = Protocol(
+    name="poll",
+    description="Have each model answer alone, and count the votes.",
+    brief=PollBrief,
+    make_brief=lambda case, _: {"packet": case.packet, "sample": case.sample},
+    replies={"voter": VoterReply},
+    flow=poll,
+    plan=plan,
+    result=PollResult,
+    columns=("probability", "tied", ("votes", "{model}: {choice}")),
+    report=report,
+)

@@ -9,12 +9,9 @@ from .result import PollResult
 
 def report(result: PollResult) -> Iterator[Block]:
     yield Heading(result.question, 1)
-    yield from common.warnings(result)
     if result.probability is not None:
         leading = (
             common.option_text(result.option, result.options) if result.option else f"A tie: {', '.join(result.tied)}"
         )
         yield Paragraph((Span(leading), f" ({result.probability:.0%} of the seats)"))
         yield Grid(("Model", "Choice", "Reason"), [(v.model, v.choice or "no vote", v.reason) for v in result.votes])
-    yield from common.disclosures(result.disclosures)
-    yield from common.closing(result, by_seat=False)

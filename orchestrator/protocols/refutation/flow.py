@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.money.estimates import Step
-from ...engine.protocol import Protocol
 from ...engine.rounds.run import Run
 from ...engine.rounds.table import Table
 from ...workspace import Tree, changes
@@ -86,15 +85,14 @@ def _changed_lines(base: Tree, before: Tree, after: Tree) -> dict[str, list[Line
 
 def plan(table: Table, brief: RefutationBrief) -> Sequence[Step]:
     """The first hop as far as it is known, with no lookups."""
+    later = ["fixes and further hops"] * bool(brief.fix)
     with Tree(brief.snapshot) as tree:
         if brief.findings is None:
-            return [Step("finders", seats.finders(table, tree, seats.scopes(table, tree, brief.changed), 1))]
+            finders = seats.finders(table, tree, seats.scopes(table, tree, brief.changed), 1)
+            return [Step("finders", finders, left_out=["lookups", "the skeptics of what finders report", *later])]
         spared = passed_over(brief, tree, brief.findings, 1)
         serious = enumerate((finding for finding in brief.findings if finding.id not in spared), 1)
         rounds = (
             seats.skeptics(table, tree, f, seats.cited_code(table, tree, f), brief.verticals, n) for n, f in serious
         )
-        return [Step("findings", [seat for round in rounds for seat in round])]
-
-
-REFUTATION = Protocol(name="refutation", brief=RefutationBrief, result=RefutationResult, flow=refute, plan=plan)
+        return [Step("findings", [seat for round in rounds for seat in round], left_out=["lookups", *later])]

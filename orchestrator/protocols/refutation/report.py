@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Span, brief, counted
-from .. import reporting as common
 from ..revision import report as revision
 from .findings import SEVERITIES
 from .result import GateReport, RefutationResult, Tested, Vote
@@ -15,7 +14,6 @@ MOST_LISTED = 60
 
 def report(result: RefutationResult, *, whole: bool = False) -> Iterator[Block]:
     yield Heading(f"Refutation for {result.task}", 1)
-    yield from common.warnings(result)
     if result.outcome:
         yield Paragraph(_verdict(result))
         tier = f"{counted(result.skeptics, 'skeptic')} for each finding of {result.threshold} or above"
@@ -46,8 +44,6 @@ def report(result: RefutationResult, *, whole: bool = False) -> Iterator[Block]:
     if result.gate:
         yield Heading("Gate")
         yield from gate(result.gate)
-    yield from common.disclosures(result.disclosures)
-    yield from common.closing(result, by_seat=False)
 
 
 def gate(checked: GateReport, *, advisory: bool = False) -> Iterator[Block]:

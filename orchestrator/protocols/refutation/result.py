@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import PositiveInt
 
-from ...engine.results import Result
+from ...engine.results import Prose, Result
 from ...values import Value
 from ...workspace import Snapshot
 from ..revision.result import Loop, Revision
@@ -34,7 +34,7 @@ class RefutationBrief(Value):
 
 
 class CheckedPlace(Cited):
-    problem: str | None = None
+    problem: Prose | None = None
 
 
 class Vote(Value):
@@ -63,7 +63,7 @@ class Tested(Value):
     refuted: int = 0
     votes: tuple[Vote, ...] = ()
     self_probe: Vote | None = None
-    problems: tuple[str, ...] = ()
+    problems: tuple[Prose, ...] = ()
     """Each cited place that could not be shown, and why."""
     corrected: bool = False
     """Whether a critic closed it after a fix."""
@@ -89,8 +89,8 @@ class GateReport(Value):
     degraded: bool = False
     skeptics: int | None = None
     findings: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    problems: tuple[Prose, ...] = ()
+    notes: tuple[Prose, ...] = ()
 
 
 class RefutationResult(Result):
@@ -107,7 +107,7 @@ class RefutationResult(Result):
     revision: Revision | None = None
     patch: str = ""
     applied: bool = False
-    not_applied: str | None = None
+    not_applied: Prose | None = None
     """Why the patch was not applied, where that was asked for."""
 
     @property

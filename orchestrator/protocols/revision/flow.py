@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ...engine.money.estimates import Step
-from ...engine.protocol import Protocol
 from ...engine.rounds.run import Run
 from ...engine.rounds.table import Table
 from ...workspace import Tree
@@ -34,8 +33,9 @@ def plan(table: Table, brief: RevisionBrief) -> Sequence[Step]:
         for node in dict(brief.loop.nodes):
             given = (table, tree, brief.loop, ledger, node, seats.work(table, tree, brief.loop, ledger, node))
             critic, writer = seats.critic(*given), seats.writer(*given)
-            steps += [Step(node, [critic]), Step(node, [writer], reads=1), Step(node, [critic], reads=1)]
+            steps += [
+                Step(node, [critic], left_out=("lookups", "further rounds")),
+                Step(node, [writer], reads=1),
+                Step(node, [critic], reads=1),
+            ]
     return steps
-
-
-REVISION = Protocol(name="revision", brief=RevisionBrief, result=RevisionResult, flow=revise, plan=plan)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from ...document import Block, Bullets, Code, Heading, Line, Paragraph, Span, brief, counted, section
 from ...store.ledger import Objection
 from ...workspace.secrets import mask
-from .. import reporting as common
 from ..refutation.result import RefutationResult
 from .result import CHECK, Dispatch, Revision, RevisionResult
 
@@ -19,11 +18,8 @@ _ENDS = {
 
 def report(result: RevisionResult) -> Iterator[Block]:
     yield Heading(f"Revision: {brief(result.goal, 200)}", 1)
-    yield from common.warnings(result)
     yield from rounds(result)
     yield from patch(result)
-    yield from common.disclosures(result.disclosures)
-    yield from common.closing(result)
 
 
 def ledger(revision: Revision) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from ...engine.replies.parsing import Text
-from ...engine.results import Result
+from ...engine.results import Prose, Result
 from ...store.ledger import Objection
 from ...values import Value
 from ...workspace import Snapshot
@@ -14,6 +14,7 @@ from .replies import Note, Raised
 
 CHECK = "check"
 REFUTATION = "refutation"
+BOUND, MAX_ROUNDS = 2, 8
 
 Outcome = Literal["converged", "bound_exhausted", "max_rounds"]
 
@@ -24,8 +25,8 @@ class Loop(Value):
     """Each node's name and what its critic looks for, in order."""
     scope: str = ""
     """The file or folder that may be edited. Empty for the whole root."""
-    bound: PositiveInt = 2
-    max_rounds: PositiveInt = 8
+    bound: PositiveInt = BOUND
+    max_rounds: PositiveInt = MAX_ROUNDS
     check: Text | None = None
     check_timeout: PositiveFloat = 600
     apply: bool = False
@@ -68,7 +69,7 @@ class Dispatch(Turn):
 class Revision(Value):
     implementation_id: str = ""
     outcome: Outcome | None = None
-    bound: int = 2
+    bound: int = BOUND
     bound_spent: int = 0
     """By the node that spent the most."""
     bound_spent_by_node: dict[str, int] = Field(default_factory=dict)
@@ -92,7 +93,7 @@ class RevisionResult(Revision, Result):
     goal: str = ""
     patch: str = ""
     applied: bool = False
-    not_applied: str | None = None
+    not_applied: Prose | None = None
     """Why the patch was not applied, where that was asked for."""
 
     @property

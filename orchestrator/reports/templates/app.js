@@ -1,4 +1,13 @@
-// Pages work without this. It keeps a running run's seats up to date.
+// Pages work without this. It hides other protocols' options, and keeps a running run's seats up to date.
+const protocol = document.querySelector("select[name=protocol]");
+if (protocol) {
+  const showChosen = () => {
+    for (const own of document.querySelectorAll("[data-for]")) own.hidden = own.dataset.for !== protocol.value;
+  };
+  protocol.addEventListener("change", showChosen);
+  addEventListener("pageshow", showChosen);
+}
+
 const live = document.getElementById("live");
 if (live?.dataset.events) {
   let busy = false;

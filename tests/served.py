@@ -1,10 +1,8 @@
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 
 import httpx2
-import pytest
 
 
 class Served:
@@ -30,16 +28,3 @@ class Served:
         while (status := self.client.get(f"/api/runs/{run_id}").json())["status"] == "running":
             time.sleep(0.05)
         return status
-
-
-@pytest.fixture
-def serve(lab):
-    with ExitStack() as stack:
-
-        def start(*arguments, **config):
-            served = Served(["--config", lab.config_file(**config), *arguments])
-            stack.callback(served.kill)
-            stack.enter_context(served.client)
-            return served
-
-        yield start

@@ -1,0 +1,81 @@
+"""What each seat is given to read."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from ...decisions import Packet
+from ...errors import InputError
+from ..replies.schemas import Schema, parsed, schema_text, shape, without_later_fields
+from ..rounds.seats import Seat
+from ..setup import Setup
+from .blinding import Blinder
+from .grammar import Grammar
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    shared: str
+    task: str
+    schema: Schema
+    """What is sent. A small model gets a tighter one than `expected`."""
+    expected: Schema
+    packet_digest: str | None
+    skipped: frozenset[str]
+    """Fields that a small model is spared."""
+
+
+class PromptBuilder:
+    def __init__(self, setup: Setup, protocol: str, seed: str) -> None:
+        self.setup = setup
+        self.seed = seed
+        self._replies = setup.prompts.protocols.get(protocol, {}).get("replies", {})
+        self._shown: list[tuple[Packet, str, str]] = []
+
+    def as_asked(self, role: str, reply: type[BaseModel], data: Any) -> Any:
+        """A reply's data for another prompt, with only the fields that this run asked for."""
+        return without_later_fields(data, parsed(self._schema(role, reply)), parsed(schema_text(reply)))
+
+    def _schema(self, role: str, reply: type[BaseModel]) -> str:
+        """As the run began with it."""
+        today = schema_text(reply)
+        stored: str = self._replies.get(role, today)
+        for name, field in reply.model_fields.items() if stored != today else ():
+            if field.is_required() and name not in parsed(stored)["properties"]:
+                raise InputError(f"The run began before {reply.__name__} had {name}. Give it a default, or start anew.")
+        return stored
+
+    def blinder(self, packet: Packet, authors: Mapping[str, str], lenses: Iterable[str]) -> Blinder:
+        """For text that another seat will read. `authors` gives the model of each seat that wrote it."""
+        # Not every known model: one that a resume adds must not change what an earlier round read.
+        seated = {*self.setup.config.pool, *authors.values(), *filter(None, [self.setup.config.chair])}
+        bare = {name for model in seated for name in (model.partition("/")[2], model.rpartition("/")[2])}
+        ids = [*authors, *seated, *(name for name in bare if len(name) > 2)]
+        return Blinder(ids=ids, lenses=lenses, known=packet.words)
+
+    def render(self, name: str, /, **variables: Any) -> str:
+        return self.setup.prompts.render(f"{name}.md", seed=self.seed, **variables)
+
+    def prompt(self, seat: Seat[Any], model: str) -> Prompt:
+        small = self.setup.models[model].small
+        shared, packet_digest = self.show(seat.packet) if seat.packet else ("", None)
+        reply = self._schema(seat.role, seat.reply)
+        schema, skipped = parsed(reply), frozenset[str]()
+        task = self.render(seat.role, small=small, packet=seat.packet, **seat.view)
+        if small:
+            grammar = Grammar(self.setup.prompts.grammar.get(seat.role, {}), seat.choices)
+            schema, skipped = grammar.tighten(schema, seat.grammar(grammar) if seat.grammar else {}), grammar.skipped
+        form = self.setup.prompts.fixed("reply.md", small=small, shape=shape(reply), fields=tuple(schema["properties"]))
+        system = self.setup.prompts.fixed("system.md", small=small)
+        return Prompt(system, shared, f"{task}\n\n{form}".strip(), schema, parsed(reply), packet_digest, skipped)
+
+    def show(self, packet: Packet) -> tuple[str, str]:
+        """The bytes that every seat gets of a packet, and its digest."""
+        for known, text, digest in self._shown:
+            if known is packet:
+                return text, digest
+        self._shown.append((packet, self.render("packet", packet=packet), packet.digest))
+        return self._shown[-1][1:]

@@ -1,0 +1,53 @@
+"""The council, as the fronts offer it."""
+
+from typing import Any, Literal
+
+from ...engine.protocol import Case, Protocol
+from ...settings import Config
+from ...values import Value
+from ..options import option
+from . import flow, replies, report
+from .result import CouncilBrief, CouncilResult
+
+TIER = "How many skeptics: XS, S, Standard, gated-review, or a tier in the config."
+
+
+class CouncilOptions(Value):
+    mode: Literal["standard", "lightweight"] = option("standard", "Three members and two reviewers, or two and one.")
+    if_warranted: bool = option(False, "Decline unless the decision matters, is open, and has enough evidence.")
+    refute: bool = option(False, "Have skeptics test the chair's claims.")
+    tier: str = option("Standard", TIER)
+
+
+def _settled(config: Config, options: CouncilOptions) -> dict[str, Any]:
+    skeptics = len(config.tier(options.tier)) if options.refute else 0
+    return {"mode": options.mode, "if_warranted": options.if_warranted, "skeptics": skeptics}
+
+
+def _brief(case: Case, options: CouncilOptions) -> dict[str, Any]:
+    activation = case.activation if options.if_warranted else None
+    return {"packet": case.packet, "activation": activation, **_settled(case.config, options)}
+
+
+COUNCIL = Protocol(
+    name="council",
+    description="Convene a council on a consequential, contested decision: isolated members, blind reviewers, a chair.",
+    options=CouncilOptions,
+    served=tuple(CouncilOptions.model_fields),
+    brief=CouncilBrief,
+    make_brief=_brief,
+    batch_key=_settled,
+    replies={
+        "triage": replies.TriageReply,
+        "member": replies.MemberReply,
+        "reviewer": replies.ReviewerReply,
+        "chair": replies.ChairReply,
+        "claim_skeptic": replies.ClaimSkepticReply,
+    },
+    flow=flow.convene,
+    plan=flow.plan,
+    result=CouncilResult,
+    columns=("confidence", "recommendation", "mode", ("dissent", "{point}"), "decision_changers"),
+    report=report.report,
+    record=report.record,
+)

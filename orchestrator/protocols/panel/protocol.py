@@ -1,0 +1,51 @@
+"""The panel, as the fronts offer it."""
+
+from typing import Any
+
+from ...engine.protocol import Case, Protocol
+from ...values import Value
+from ..options import option
+from . import flow, replies, report
+from .result import Domain, PanelBrief, PanelResult, Stance
+
+
+class PanelOptions(Value):
+    decision_domain: Domain = option(..., "The kind of decision.")
+    stance: Stance = option("evaluative", "Weigh the options, or attack the leading one.")
+    inline: bool = option(False, "One call reasons through the axes. That is no panel.")
+
+
+def _brief(case: Case, options: PanelOptions) -> dict[str, Any]:
+    return {
+        "packet": case.packet,
+        "leading": case.leading if options.stance == "adversarial" else None,
+        **dict(options),
+    }
+
+
+PANEL = Protocol(
+    name="panel",
+    description="Hold a deliberation panel on a choice among options, with an advocate for each axis that parts them.",
+    options=PanelOptions,
+    brief=PanelBrief,
+    make_brief=_brief,
+    batch_key=lambda _, options: options.model_dump(include={"decision_domain", "stance", "inline"}),
+    needs_consent=True,
+    free_rounds=("axes", "inline"),
+    replies={
+        "axes": replies.AxesReply,
+        "inline": replies.InlineReply,
+        "advocate": replies.AdvocateReply,
+        "examiner": replies.ExaminerReply,
+        "arbiter": replies.ArbiterReply,
+    },
+    flow=flow.deliberate,
+    plan=flow.plan,
+    result=PanelResult,
+    columns=(
+        *("confidence", "converged", "tied"),
+        *(("axes", "{name}: {option}"), ("unresolved_rebuttals", "{text}"), "decision_changer"),
+    ),
+    report=report.report,
+    record=report.record,
+)

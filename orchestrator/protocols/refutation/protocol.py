@@ -1,0 +1,122 @@
+"""Refutation, as the fronts offer it."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...engine.calls.adapters import LOOPBACK
+from ...engine.protocol import Case, Protocol
+from ...errors import InputError
+from ...settings import Config, ProviderConfig, Settings, load_config, shipped
+from ...workspace import Tree, changes, excerpts
+from ..council.protocol import TIER
+from ..options import option
+from ..revision.protocol import REVISION, LoopOptions
+from ..revision.result import REFUTATION as NODE
+from . import flow
+from .evidence import DEFAULT_FOLDER, MARKER, require_ours, task_folder
+from .findings import Finding, as_findings, read_findings
+from .replies import FinderReply, SkepticReply
+from .report import report
+from .result import RefutationBrief, RefutationResult
+from .sarif_export import to_sarif
+
+_GOAL = "Remove each defect in the objections. Keep all other behaviour as it is."
+
+
+class RefutationOptions(LoopOptions):
+    task: str = option(..., "Names the evidence folder, such as a pull request's number.", metavar="ID")
+    findings: Any = option(
+        None,
+        "A JSON, YAML or SARIF file, or a list of {severity, claim, citations: [{file, line}]}. Else finders look.",
+    )
+    repo: Path = option(Path(), "The code.", metavar="DIR")
+    tier: str = option("Standard", TIER)
+    threshold: str | None = option(
+        None, "The least that is tested. Default: high, or med with fix.", metavar="SEVERITY"
+    )
+    evidence_dir: Path | None = option(None, f"Holds each task's evidence. Default: {DEFAULT_FOLDER}.", metavar="DIR")
+    diff: str | None = option(None, "Test only what changed since this branch or commit.", metavar="REF")
+    fix: bool = option(False, "Fix the survivors in a copy, attack the result, and give a patch.")
+    max_hops: int = option(3, "The most hops, with the first.", metavar="N", ge=1)
+
+
+def _brief(case: Case, options: RefutationOptions) -> dict[str, Any]:
+    repo, findings, config = options.repo, options.findings, case.config
+    if not repo.is_dir():
+        raise InputError(f"--repo {repo}: no such folder.")
+    if not options.fix and (options.apply or options.check):
+        raise InputError(f"--{'apply' if options.apply else 'check'} applies to fixes. Add --fix, or leave it out.")
+    if options.fix and str(options.threshold).lower() in ("critical", "high"):
+        raise InputError(
+            "With --fix the threshold is med or lower, since a clean end means that nothing above low stands."
+        )
+    require_ours(folder := task_folder(options.evidence_dir, options.task).absolute())
+    brief = options.model_dump(include={"tier", "diff", "max_hops"}) | {"verticals": config.tier(options.tier)}
+    brief |= {"task": options.task.strip(), "folder": str(folder), "begun": time.time()}
+    brief["threshold"] = options.threshold or ("med" if options.fix else "high")
+    brief["fix"] = options.loop | {"goal": _GOAL, "nodes": [(NODE, config.focus(NODE))]} if options.fix else None
+    # No seat may read a verdict, of this task or of another.
+    without = [folder, *(marker.parent for marker in folder.parent.glob(f"*/{MARKER}"))]
+    without += [Path(findings)] if isinstance(findings, str | Path) else []
+    with Tree(case.snapshot(repo, without=without, whole=bool(options.check))) as tree:
+        changed = changes.since(tree, options.diff) if options.diff else None
+        if findings is None and not tree.files:
+            raise InputError(f"--repo {repo}: it holds no text file that finders could read.")
+        return brief | {"snapshot": tree.snapshot, "changed": changed, "findings": _read(findings, tree)}
+
+
+def _confine(given: dict[str, Any], confined: Callable[[Path | str], Path]) -> dict[str, Any]:
+    evidence = given["repo"] / DEFAULT_FOLDER
+    confined(task_folder(evidence, given["task"]))
+    findings = given.get("findings")
+    return given | {"evidence_dir": evidence, "findings": confined(findings) if isinstance(findings, str) else findings}
+
+
+def _read(given: Any, tree: Tree) -> list[Finding] | None:
+    def relative(path: str) -> str:
+        return excerpts.relative(tree, path)
+
+    if given is None:
+        return None
+    is_file = isinstance(given, str | Path)
+    found = read_findings(Path(str(given)), relative) if is_file else as_findings(given, "the findings", relative)
+    return [finding.model_copy(update={"claim": tree.masked(finding.claim)}) for finding in found]
+
+
+def _load_config(settings: Settings) -> Config:
+    """A free model server on this machine gets its cores less two, unless the config says otherwise."""
+    # A found config may be the pull request's own, which must not weaken its review.
+    config = load_config(settings, use_found=False)
+    limit = {"max_concurrency": max(1, (os.cpu_count() or 1) - 2)}
+    spared = {
+        name: config.providers.get(name, ProviderConfig()).model_copy(update=limit)
+        for name in {*shipped("providers"), *config.providers}
+        if urlsplit((provider := config.provider(name)).base_url or "").hostname in LOOPBACK
+        and provider.free
+        and "max_concurrency" not in provider.model_fields_set
+    }
+    return config.model_copy(update={"providers": config.providers | spared})
+
+
+REFUTATION = Protocol(
+    name="refutation",
+    description="Have skeptics try to disprove serious findings against the code, before anyone acts on them.",
+    options=RefutationOptions,
+    served=("task", "findings", "repo", "tier", "threshold", "diff", "fix"),
+    confine=_confine,
+    takes_decision=False,
+    load_config=_load_config,
+    brief=RefutationBrief,
+    make_brief=_brief,
+    title=lambda brief: f"Refutation for {brief.task}",
+    replies={"finder": FinderReply, "skeptic": SkepticReply, **REVISION.replies},
+    flow=flow.refute,
+    plan=flow.plan,
+    result=RefutationResult,
+    report=report,
+    exports={"sarif": to_sarif, "patch": lambda result: result.patch},
+)
