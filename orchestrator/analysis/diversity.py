@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from statistics import StatisticsError, correlation, fmean
+from statistics import StatisticsError, correlation, fmean, multimode
 
 from .result import Diversity, ModelFigures, Pair
 from .study import Study, Vote, Votes
@@ -12,9 +12,8 @@ Cell = tuple[str, int]
 
 
 def leaders(choices: Iterable[str | None]) -> list[str]:
-    """Empty choices abstain."""
-    counts = Counter(filter(None, choices))
-    return [choice for choice, count in counts.items() if count == max(counts.values())]
+    """The choices with the most votes. An empty choice counts for none."""
+    return multimode(filter(None, choices))
 
 
 def credit(leading: Sequence[str], expected: str) -> float:

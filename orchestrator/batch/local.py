@@ -1,19 +1,14 @@
-"""Running a batch's pending runs in this process, so many at a time."""
+"""Running one of a batch's runs in this process, and deciding when the batch should stop."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import anyio
 
-from ..engine.concurrency import at_once
-from ..engine.money import accounts
-from ..engine.money.budget import Spend
 from ..engine.results import Result
 from ..engine.runner import ENDED, Runner
 from ..errors import RunBusyError
-from ..protocols.registry import AnyProtocol, protocol_named
-from ..store.batches import ACTIVE, Batch, Item
-from ..store.runs import QUEUED
+from ..protocols.registry import AnyProtocol
 
 FAILURES_IN_A_ROW = 25
 POLL_SECONDS = 1.0
@@ -42,57 +37,11 @@ class StopRule:
             self.cause = self.cause or f"{self._failures} decisions failed in a row. The last: {result.error}"
 
 
-async def spent(batch: Batch, runners: Mapping[str, Runner], protocol: str) -> Spend:
-    """What the batch's runs were charged by earlier commands."""
-    total = Spend()
-    async for item in batch.items(without=[QUEUED], results=True, protocol=protocol):
-        usage = item.result and item.result["usage"]
-        if usage and usage["cost_usd"] is not None and not usage["unsettled_calls"]:
-            total += Spend(usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"])
-        else:
-            total += accounts.charged(await batch.store.entries(item.run_id), runners[item.panel].setup)
-    return total
-
-
-async def run_items(
-    batch: Batch,
-    items: AsyncIterator[Item],
-    runners: Mapping[str, Runner],
-    *,
-    protocol: AnyProtocol,
-    concurrency: int,
-    grants: Mapping[str, Any],
-    stop_rule: StopRule,
-    done: Callable[[], object],
-) -> None:
-    taking = anyio.Lock(fast_acquire=True)
-
-    async def lane() -> None:
-        while True:
-            async with taking:
-                item = None if stop_rule.cause else await anext(items, None)
-            if item is None:
-                return
-            runner = runners[item.panel]
-            if result := await settle(runner, protocol_named(item.protocol, protocol), item.run_id, grants):
-                stop_rule.record_result(runner, result, is_retry=item.status == "failed")
-            done()
-
-    async def heed_a_cancel() -> None:
-        while (state := await batch.state())[0] in ACTIVE:  # noqa: ASYNC110
-            await anyio.sleep(POLL_SECONDS)
-        stop_rule.cause = state[1] or "It was cancelled."
-
-    await at_once([lane] * concurrency, beside=[heed_a_cancel])
-
-
 async def settle(runner: Runner, protocol: AnyProtocol, run_id: str, grants: Mapping[str, Any]) -> Result | None:
     """Take a run as far as it goes. One that another batch is running is waited for, and is then not run again."""
     unless = ENDED if grants else (*ENDED, "awaiting_consent")
     while True:
         try:
-            result: Result | None = await runner.resume(protocol, run_id, grants, unless=unless, count_spent=False)
+            return await runner.resume(protocol, run_id, grants, unless=unless, count_spent=False)
         except RunBusyError:
             await anyio.sleep(POLL_SECONDS)
-        else:
-            return result

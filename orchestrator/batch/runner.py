@@ -20,8 +20,10 @@ from ..engine.money.estimates import Estimate
 from ..engine.results import CONSENT, Disclosure, Usage
 from ..engine.runner import ENDED, Runner
 from ..protocols.poll.rules import Weights
+from ..protocols.registry import protocol_named
 from ..settings import Config
-from ..store.batches import CHUNK, Batch, Item, begun
+from ..store.batches import ACTIVE, CHUNK, Batch, Item, begun
+from ..store.runs import QUEUED
 from . import escalation, local, output
 from .plan import PanelSetup, Plan, RunRecipe
 from .provider_queue import ProviderBatchError, ProviderBatchQueue
@@ -152,7 +154,14 @@ class BatchRunner:
         self.total, self.done = sum(counts.values()), ended
 
     async def spent(self) -> Spend:
-        total = await local.spent(self.batch, self.runners, self.recipe.protocol.name)
+        """What earlier commands were charged for this batch's runs."""
+        total = Spend()
+        async for item in self.batch.items(without=[QUEUED], results=True, protocol=self.recipe.protocol.name):
+            usage = item.result and item.result["usage"]
+            if usage and usage["cost_usd"] is not None and not usage["unsettled_calls"]:
+                total += Spend(usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"])
+            else:
+                total += charged(await self.batch.store.entries(item.run_id), self.runners[item.panel].setup)
         if self.settings.escalate:  # an earlier command's councils count too, before they are items again
             async for each, _ in begun(self.batch.store, self.plan.runs(self.settings.escalate[1], self.panels)):
                 total += charged(await self.batch.store.entries(each.spec.run_id), self.runners[each.panel].setup)
@@ -195,26 +204,30 @@ class BatchRunner:
         await self.count()
         await self.start()
 
-    async def _run_locally(self, items: AsyncIterator[Item], lanes: int) -> None:
-        def done() -> None:
-            self.done += 1
-            self.report(self.limits.budget.spent.usd)
+    async def _run_locally(self, items: AsyncIterator[Item], concurrency: int) -> None:
+        taking = anyio.Lock(fast_acquire=True)
 
-        async def run() -> None:
-            await local.run_items(
-                self.batch,
-                items,
-                self.runners,
-                protocol=self.recipe.protocol,
-                concurrency=lanes,
-                grants=self.grants,
-                stop_rule=self.stop_rule,
-                done=done,
-            )
+        async def work() -> None:
+            while True:
+                async with taking:
+                    item = None if self.stop_rule.cause else await anext(items, None)
+                if item is None:
+                    return
+                runner, protocol = self.runners[item.panel], protocol_named(item.protocol, self.recipe.protocol)
+                if result := await local.settle(runner, protocol, item.run_id, self.grants):
+                    self.stop_rule.record_result(runner, result, is_retry=item.status == "failed")
+                self.done += 1
+                self.report(self.limits.budget.spent.usd)
+
+        async def watch_for_cancel() -> None:
+            while (state := await self.batch.state())[0] in ACTIVE:  # noqa: ASYNC110
+                await anyio.sleep(local.POLL_SECONDS)
+            self.stop_rule.cause = state[1] or "It was cancelled."
 
         self.report(self.limits.budget.spent.usd)
+        serving = [self._queue.serve] if self.limits.batch_queue else []
         try:
-            await at_once([run], beside=[self._queue.serve] if self.limits.batch_queue else [])
+            await at_once([work] * concurrency, beside=[*serving, watch_for_cancel])
         except ProviderBatchError as error:
             self.stop_rule.cause = str(error)
 

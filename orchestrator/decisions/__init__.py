@@ -2,11 +2,10 @@
 
 from .build import build_packet
 from .decision import Activation, Decision
-from .packet import LABELS, NONE, UNKNOWN, Evidence, Label, Option, Packet, Source
+from .packet import NONE, UNKNOWN, Evidence, Label, Option, Packet
 from .readers import decision_from_flags, parse_decision, read_decision
 
 __all__ = [
-    "LABELS",
     "NONE",
     "UNKNOWN",
     "Activation",
@@ -15,7 +14,6 @@ __all__ = [
     "Label",
     "Option",
     "Packet",
-    "Source",
     "build_packet",
     "decision_from_flags",
     "parse_decision",

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -56,9 +57,8 @@ def preview(protocol: Protocol[Brief, Res], brief: Brief, table: Table) -> Estim
 
 def scripted_notices(setup: Setup, adapters: Adapters) -> list[Disclosure]:
     names = ", ".join(name for name, model in setup.models.items() if adapters.is_scripted(model.provider))
-    return [Disclosure(code="scripted", message=f"No model wrote the replies of {names}: they are scripted.")] * bool(
-        names
-    )
+    message = f"No model wrote the replies of {names}: they are scripted."
+    return [Disclosure(code="scripted", message=message)] if names else []
 
 
 class Runner:
@@ -167,17 +167,12 @@ class Runner:
             answer = result.headline or str(getattr(result, protocol.answer, None) or "")
             await self.store.close(spec, journal, result.model_dump(mode="json"), answer)
         except BaseException:
-            await self._let_go(spec, journal)
+            # A failure here must not hide the first error, and a dead owner's lease is freed anyway.
+            with anyio.CancelScope(shield=True), suppress(StoreError):
+                await self.store.close(spec, journal, None)
             events.emit("run.interrupted")
             raise
         finally:
             run.close()
         events.emit("run.ended", detail=result.status)
         return result
-
-    async def _let_go(self, spec: RunSpec, journal: Journal) -> None:
-        with anyio.CancelScope(shield=True):
-            try:
-                await self.store.close(spec, journal, None)
-            except StoreError:
-                return  # the error on its way up is the one to tell, and a dead owner's lease is free anyway

@@ -25,6 +25,10 @@ def read_document(path: Path) -> object:
     return parse_document(read_text(path), syntax, str(path))
 
 
+def read_json(path: Path) -> object:
+    return parse_document(read_text(path), "json", str(path))
+
+
 def parse_document(text: str, syntax: Syntax, where: str, *, lines: bool = True) -> object:
     """In YAML every scalar but null stays the string that was typed; validation converts it.
 

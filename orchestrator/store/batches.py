@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -132,11 +131,8 @@ class Batch:
         query = query.where(self._own, runs.c.status.not_in(without)).order_by(batch_items.c.position).limit(CHUNK)
         query = query.where(runs.c.protocol == protocol) if protocol else query
 
-        def page(connection: Connection) -> Sequence[Any]:
-            return connection.execute(query.where(batch_items.c.position > position)).all()
-
         position = 0
-        while rows := await self.store.database.read(page):
+        while rows := await self.store.database.rows(query.where(batch_items.c.position > position)):
             position = rows[-1].position
             for row in rows:
                 plain = {name: getattr(row, name) for name in Item.__annotations__.keys() - {"scoring", "result"}}
@@ -151,20 +147,16 @@ async def begun(store: Store, planned: Iterator[Planned]) -> AsyncIterator[tuple
     """Those of these runs that have begun, whichever batch began them, with their status."""
     while chunk := {each.spec.run_id: each for each in islice(planned, CHUNK)}:
         query = select(runs.c.id, runs.c.status).where(runs.c.id.in_(chunk), runs.c.status != QUEUED)
-        for run_id, status in await store.database.read(partial(_rows, query)):
+        for run_id, status in await store.database.rows(query):
             yield chunk[run_id], status
 
 
 async def setups_of(store: Store, protocol: str) -> list[tuple[str, dict[str, str]]]:
     """Each batch of a protocol, newest first, with the digests of its panels' setups that are still stored."""
     query = select(batches.c.id, batches.c.terms).filter_by(protocol=protocol).order_by(batches.c.created_at.desc())
-    kept = {row.digest for row in await store.database.read(partial(_rows, select(setups.c.digest)))}
-    rows = ((row.id, json.loads(row.terms)["panels"]) for row in await store.database.read(partial(_rows, query)))
+    kept = {row.digest for row in await store.database.rows(select(setups.c.digest))}
+    rows = ((row.id, json.loads(row.terms)["panels"]) for row in await store.database.rows(query))
     return [(name, {panel: each for panel, each in panels.items() if each in kept}) for name, panels in rows]
-
-
-def _rows(query: Any, connection: Connection) -> Sequence[Any]:
-    return connection.execute(query).all()
 
 
 async def recent(store: Store) -> list[BatchInfo]:
@@ -174,7 +166,7 @@ async def recent(store: Store) -> list[BatchInfo]:
 async def find(store: Store, name: str) -> Batch:
     """By its id, a start of its id, its file's name, or as `last`. Of a file's batches, the newest."""
     query = select(batches.c.id, batches.c.title).order_by(batches.c.created_at.desc())
-    known = await store.database.read(lambda connection: connection.execute(query).all())
+    known = await store.database.rows(query)
     named = [row.id for row in known if name in ("last", row.title)][:1]
     found = named or [row.id for row in known if name and row.id.startswith(name)]
     if len(found) != 1:

@@ -1,15 +1,15 @@
 """Connections and transactions. Whatever may wait runs off the event loop."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 import platformdirs
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Executable
 from sqlalchemy.exc import DBAPIError
 
 from ..errors import StoreError
@@ -57,6 +57,9 @@ class Database:
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         return await anyio.to_thread.run_sync(self.read_now, query)
+
+    async def rows(self, query: Executable) -> Sequence[Any]:
+        return await self.read(lambda connection: connection.execute(query).all())
 
     async def write(self, change: Callable[[Connection], T], *, lock: str = "") -> T:
         """Changes under the same `lock` take turns. In SQLite all do."""

@@ -1,14 +1,13 @@
 """The objections table and its queries, and the dispatches that its rows follow from."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select
 
 from ..values import Value, canon
-from .tables import dispatches, runs
-from .tables import objections as rows
+from .tables import dispatches, objections as rows, runs
 
 
 class Objection(Value):
@@ -61,15 +60,11 @@ def append(
         connection.execute(insert(rows), plain)
 
 
-def implementations(connection: Connection) -> list[tuple[str, int, int]]:
-    """Each one that has rows, with how many it has, and how many of them are closed."""
+def implementations(connection: Connection) -> Sequence[tuple[str, int, int]]:
+    """Each implementation's id, its number of objections, and how many of those are closed."""
     counts = select(rows.c.implementation_id, func.count(), func.count(rows.c.corrected_by_dispatch_id))
-    return [
-        (name, total, closed)
-        for name, total, closed in connection.execute(
-            counts.group_by(rows.c.implementation_id).order_by(rows.c.implementation_id.desc())
-        )
-    ]
+    query = counts.group_by(rows.c.implementation_id).order_by(rows.c.implementation_id.desc())
+    return connection.execute(query).all()
 
 
 def is_a_run(connection: Connection, implementation: str) -> bool:

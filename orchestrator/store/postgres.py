@@ -71,7 +71,7 @@ def read(engine: Engine, query: Callable[[Connection], T]) -> T:
     return _patiently(attempt)
 
 
-def write(engine: Engine, change: Callable[[Connection], T], lock: str, *, once: bool = True) -> T:
+def write(engine: Engine, change: Callable[[Connection], T], lock: str, *, once: bool) -> T:
     """A connection may break after its commit arrived. With `once`, a token shows that, and nothing is done twice."""
     token = {"token": secrets.token_hex(12)}
     results: list[T] = []

@@ -35,8 +35,7 @@ _LOCK_RUN = (
     .where(runs.c.id == bindparam("run_id"))
     .with_for_update()
 )
-_INFO = [runs.c[name] for name in ("id", "protocol", "decision_id", "title", "created_at")]
-_INFO += [runs.c[name] for name in ("status", "answer", "cost_usd", "owner")]
+_INFO = runs.c["id", "protocol", "decision_id", "title", "created_at", "status", "answer", "cost_usd", "owner"]
 
 
 class Store:
@@ -183,7 +182,7 @@ class Store:
             .where(journal.c.kind == "note", journal.c.round == name)
             .order_by(latest.c.created_at.desc())
         )
-        rows = await self.database.read(lambda connection: connection.execute(query).all())
+        rows = await self.database.rows(query)
         return {run_id: _parsed(body, f"a note of run {run_id}").get("value") for run_id, body in rows}
 
     async def delete(self, name: str) -> str:

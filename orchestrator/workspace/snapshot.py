@@ -1,7 +1,6 @@
 """A frozen, private copy of a tree. It is kept until its run ends, so that a resume reads the same bytes."""
 
 import hashlib
-import json
 import os
 import re
 import secrets
@@ -129,8 +128,3 @@ class Snapshot(Value):
 def is_plain(name: str) -> bool:
     """Without control characters, or bytes that are not text."""
     return not re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
-
-
-def manifest_of(archive: ZipFile) -> Manifest:
-    manifest: Manifest = json.loads(archive.read(MANIFEST))
-    return manifest

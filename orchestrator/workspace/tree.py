@@ -1,5 +1,6 @@
 """A snapshot with edits laid over it. A tree never changes, and opens nothing until it is read."""
 
+import json
 import os
 import posixpath
 import re
@@ -12,7 +13,7 @@ from zipfile import ZipFile
 from ..formats.text import encoding_of
 from ..values import Value, sha256
 from .secrets import is_secret, mask
-from .snapshot import MAX_FILE_BYTES, Manifest, Snapshot, is_plain, manifest_of
+from .snapshot import MANIFEST, MAX_FILE_BYTES, Manifest, Snapshot, is_plain
 
 
 class RefusedError(Exception):
@@ -42,7 +43,7 @@ class _Base:
         with self._lock:
             if self._opened is None:
                 archive = self._snapshot.open()
-                self._opened = archive, manifest_of(archive)
+                self._opened = archive, json.loads(archive.read(MANIFEST))
             return self._opened
 
     def close(self) -> None:

@@ -35,11 +35,6 @@ def letters(index: int) -> str:
     return (letters(quotient - 1) if quotient else "") + chr(ord("A") + remainder)
 
 
-def shuffled(items: Sequence[T], *seed: str) -> list[T]:
-    """An order that follows from the seed alone, on every Python version."""
-    return [items[i] for i in sorted(range(len(items)), key=lambda i: sha256(*seed, str(i)))]
-
-
 def turned(items: Sequence[T], reader: int) -> list[T]:
     """Each reader starts with another item. Once all have led, the rest are read backwards."""
     lap, first = divmod(reader, len(items))
@@ -48,8 +43,9 @@ def turned(items: Sequence[T], reader: int) -> list[T]:
 
 
 def lettered(items: Sequence[T], noun: str, seed: str) -> dict[str, T]:
-    """The items shuffled, under labels such as `Response A`."""
-    return {f"{noun} {letters(i)}": item for i, item in enumerate(shuffled(items, seed, noun))}
+    """The items under labels such as `Response A`, shuffled by the seed alike on every Python version."""
+    order = sorted(range(len(items)), key=lambda index: sha256(seed, noun, str(index)))
+    return {f"{noun} {letters(place)}": items[index] for place, index in enumerate(order)}
 
 
 def spellings(labels: Iterable[str]) -> dict[str, str]:

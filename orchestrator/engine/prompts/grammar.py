@@ -57,7 +57,7 @@ class Grammar:
         return {"type": "array", "prefixItems": listed, "minItems": len(listed), "maxItems": len(listed)}
 
     @staticmethod
-    def passages(text: str, *, most: int = 6, words: int = 14) -> list[str]:
-        """The starts of a text's first sentences, for a model to pick a quote from."""
-        found = (sentence[0].split()[:words] for sentence in _SENTENCE.finditer(text[:4000]))
-        return list(dict.fromkeys(" ".join(passage)[:160] for passage in found if len(passage) >= 3))[:most]
+    def passages(text: str) -> list[str]:
+        """The first 14 words of up to six of a text's sentences, for a model to pick a quote from."""
+        found = (sentence[0].split()[:14] for sentence in _SENTENCE.finditer(text[:4000]))
+        return list(dict.fromkeys(" ".join(passage)[:160] for passage in found if len(passage) >= 3))[:6]

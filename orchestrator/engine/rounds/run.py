@@ -230,9 +230,9 @@ class Run:
             self._events.emit("seat.waiting", round=stored, seat=seat.id, model=seat.model, detail=seat.lens or "")
 
     async def _stop_if_short(self, runners: Sequence[SeatRunner[Any]], need: int, advice: str) -> None:
-        halts = [runner.halt.message for runner in runners if runner.halt]
         if self._caller is None:
             raise StoppedError(UNFINISHED.message)
+        halts = [runner.halt.message for runner in runners if runner.halt]
         unanswered = [runner for runner in runners if not runner.answer]
         if not halts and len(runners) - len(unanswered) >= need:
             return

@@ -5,7 +5,7 @@ a model only where the journal ends.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Generic
 
@@ -32,7 +32,7 @@ LOOKUP_TURNS = 4
 
 
 class _UnfinishedError(Exception):
-    pass
+    """A replay needs an entry that the journal does not hold."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class RoundContext:
     """None in an offline replay."""
     freeze: Mapping[str, Any] | None
     substitute: Callable[[Seat[Any], Collection[str]], str | None]
-    replayed: set[Key] = field(default_factory=set)
+    replayed: set[Key]
 
     def get(self, key: Key) -> Mapping[str, Any] | None:
         """An entry that came after the freeze changes nothing."""

@@ -63,11 +63,8 @@ def aggregate(rankings: Sequence[Sequence[str]], members: Mapping[str, str]) -> 
         groups.setdefault(score, []).append(label)
 
     standings: list[Standing] = []
-    ties: list[tuple[str, ...]] = []
     for (average_rank, median_rank, _), group in sorted(groups.items()):
         place = len(standings) + 1
-        if len(group) > 1:
-            ties.append(tuple(group))
         standings.extend(
             Standing(
                 label=label,
@@ -82,6 +79,7 @@ def aggregate(rankings: Sequence[Sequence[str]], members: Mapping[str, str]) -> 
             )
             for label in group
         )
+    ties = [tuple(group) for _, group in sorted(groups.items()) if len(group) > 1]
     return Aggregate(method=METHOD, valid_ballots=len(rankings), ties=tuple(ties), ranking=tuple(standings))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...errors import InputError
-from ...formats.documents import parse_document
+from ...formats.documents import read_json
 from ...formats.text import read_text
 from ...formats.validation import validate
 from ...formats.writing import Output, write_files
@@ -29,7 +29,7 @@ def prepare(
     except UnicodeEncodeError:
         raise InputError("--seed is not valid UTF-8. Give it as plain text.") from None
     review = build_review_packet(
-        validate(Stage1, _read_json(stage1), str(stage1)),
+        validate(Stage1, read_json(stage1), str(stage1)),
         seed=seed,
         allow_identity_mentions=allow_identity_mentions,
         where=str(stage1),
@@ -47,8 +47,8 @@ def aggregate(
 ) -> Tally:
     """Count the ballots, and write the tally if an output is named."""
     tally = build_tally(
-        _read_json(ballots),
-        validate(LabelMap, _read_json(label_map), str(label_map)),
+        read_json(ballots),
+        validate(LabelMap, read_json(label_map), str(label_map)),
         min_valid=min_valid,
         where=str(ballots),
     )
@@ -67,10 +67,6 @@ def self_test() -> dict[str, bool]:
             return _check_prepare(folder) | _check_aggregate(folder)
         except InputError as error:
             return {f"both steps run: {error}": False}
-
-
-def _read_json(path: Path) -> object:
-    return parse_document(read_text(path), "json", str(path))
 
 
 def _check_prepare(folder: Path) -> dict[str, bool]:
@@ -95,13 +91,13 @@ def _check_prepare(folder: Path) -> dict[str, bool]:
 
 def _check_aggregate(folder: Path) -> dict[str, bool]:
     ballots, label_map, output = folder / "ballots.json", folder / "map.json", folder / "aggregate.json"
-    known = validate(LabelMap, _read_json(label_map), str(label_map))
+    known = validate(LabelMap, read_json(label_map), str(label_map))
     rankings = {"r1": ["B", "A", "C"], "r2": ["b", "Response C", "a"], "r3": ["A", "A", "B"]}
     cast = [{"reviewer": reviewer, "ranking": ranking} for reviewer, ranking in rankings.items()]
     ballots.write_text(json.dumps({"run_id": known.run_id, "ballots": cast}))
 
     aggregate(ballots, label_map=label_map, output=output)
-    tally = validate(Tally, _read_json(output), str(output))
+    tally = validate(Tally, read_json(output), str(output))
     return {
         "the winner is traced to its member": tally.ranking[0].member == known.label_to_member["Response B"],
         "a tie shares its place": [standing.place for standing in tally.ranking] == [1, 2, 2],

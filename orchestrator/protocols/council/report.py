@@ -10,7 +10,8 @@ from .result import Claim, CouncilResult, Dissent
 def report(result: CouncilResult) -> Iterator[Block]:
     yield Heading(result.question, 1)
     if result.status == "declined":
-        yield from section("Declined: a council is not warranted", _unmet(result))
+        unmet = ((Span(f"{each.condition} is false."), f" {each.message}") for each in result.unmet_conditions)
+        yield from section("Declined: a council is not warranted", unmet)
         yield from section("What to collect", result.to_collect)
     if result.recommendation and result.confidence:
         yield Heading("Recommendation")
@@ -50,10 +51,6 @@ def record(result: CouncilResult) -> Record:
             option: [risk for each in opinions for risk in each.risks_and_dissent] for option, opinions in held.items()
         },
     )
-
-
-def _unmet(result: CouncilResult) -> list[Line]:
-    return [(Span(f"{unmet.condition} is false."), f" {unmet.message}") for unmet in result.unmet_conditions]
 
 
 def dissent(result: CouncilResult) -> list[Line]:

@@ -65,7 +65,7 @@ def advocates(
             model=model,
             reply=AdvocateReply,
             packet=packet,
-            view={"axis": _own(axis), "domain": domain, "attacked": attacked},
+            view={"axis": axis.model_dump(include={"name", "definition"}), "domain": domain, "attacked": attacked},
             lens=axis.name,
             choices={"option": packet.answers},
             grammar=grammar,
@@ -147,10 +147,6 @@ def steps(table: Table, packet: Packet, domain: str, axes: Sequence[Axis], attac
         Step("cross-examination", examiners(packet, domain, seated, {}), reads=len(axes)),
         Step("arbitration", [last], reads=2 * len(axes)),
     ]
-
-
-def _own(axis: Axis) -> dict[str, str]:
-    return {"name": axis.name, "definition": axis.definition}
 
 
 def _deriving(packet: Packet, weighed: bool, grammar: Grammar) -> dict[str, Schema]:

@@ -3,21 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool
 
 from ...decisions.fields import Text
-from ...formats.documents import parse_document
-from ...formats.text import read_text
+from ...formats.documents import read_json
 from ...formats.validation import validate
 from . import rules
 from .evidence import MARKER
 from .findings import SPELLINGS, AnySeverity, Severity, at_least, gravest
 from .replies import Verdict
 from .result import GateReport
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class _Stamped(BaseModel):
@@ -79,11 +76,11 @@ def adjudicate(folder: Path, task: str, *, require_marker: bool = False, fail_on
         if require_marker:
             return GateReport(task=task, passed=False, declared=False, problems=absent)
         return GateReport(task=task, passed=True, declared=False, notes=absent)
-    marker = _read(_Marker, folder / MARKER)
+    marker = validate(_Marker, read_json(folder / MARKER), str(folder / MARKER))
     count, ignored = _Count(), Counter[str]()
     for path in sorted(folder.glob("*.json")):
         if path.name != MARKER and not path.is_dir():
-            envelope = _read(_Envelope, path)
+            envelope = validate(_Envelope, read_json(path), str(path))
             if reason := _why_ignored(envelope, marker, task):
                 ignored[reason] += 1
             else:
@@ -101,10 +98,6 @@ def adjudicate(folder: Path, task: str, *, require_marker: bool = False, fail_on
         problems=tuple(problems),
         notes=(*notes, *(f"Envelopes not counted, {reason}: {number}." for reason, number in ignored.items())),
     )
-
-
-def _read(model: type[M], path: Path) -> M:
-    return validate(model, parse_document(read_text(path), "json", str(path)), str(path))
 
 
 def _why_ignored(envelope: _Envelope, marker: _Marker, task: str) -> str | None:

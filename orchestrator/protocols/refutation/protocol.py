@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -77,11 +78,10 @@ def _confine(given: dict[str, Any], confined: Callable[[Path | str], Path]) -> d
 
 
 def _read(given: Any, tree: Tree) -> list[Finding] | None:
-    def relative(path: str) -> str:
-        return excerpts.relative(tree, path)
 
     if given is None:
         return None
+    relative = partial(excerpts.relative, tree)
     is_file = isinstance(given, str | Path)
     found = read_findings(Path(str(given)), relative) if is_file else as_findings(given, "the findings", relative)
     return [finding.model_copy(update={"claim": tree.masked(finding.claim)}) for finding in found]

@@ -9,8 +9,9 @@ from ...engine.rounds.run import Run
 from ...errors import InputError
 from ...store import ledger as table
 from ...workspace import Tree, checks, patches
+from ...workspace.secrets import mask
 from . import seats
-from .replies import Raised
+from .replies import Note, Raised
 from .result import CHECK, REFUTATION, Loop, Outcome, Revision, Turn
 from .rules import Ledger
 
@@ -44,7 +45,7 @@ class RevisionLoop:
         seat = seats.writer(self._run.table, self.tree, self._loop, self._ledger, node, await self._shown(node))
         answer = await self._run.ask(seat.id, seat)
         self.tree = self.tree.edited(answer.reply.edits)
-        notes = seats.masked_notes(answer.reply)
+        notes = tuple(Note(objection=note.objection, note=mask(note.note)) for note in answer.reply.notes)
         await self._take(Turn(node=node, role="writer", model=answer.model, notes=notes, changes=answer.facts))
 
     def account(self, outcome: Outcome | None) -> Revision:

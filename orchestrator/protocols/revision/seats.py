@@ -13,7 +13,7 @@ from ...workspace import RefusedError, Tree, changes, excerpts, patches, serve
 from ...workspace.lookups import under
 from ...workspace.secrets import mask
 from ...workspace.tree import MissingError
-from .replies import CriticReply, Note, Raised, WriterReply
+from .replies import CriticReply, Raised, WriterReply
 from .result import REFUTATION, Loop, Turn
 from .rules import Ledger, brief
 
@@ -71,10 +71,6 @@ def critic(
         grammar=partial(_reviewing, shown, open_ids),
         avoid=avoid,
     )
-
-
-def masked_notes(reply: WriterReply) -> tuple[Note, ...]:
-    return tuple(Note(objection=note.objection, note=mask(note.note)) for note in reply.notes)
 
 
 def placed(raised: Raised, file: str | None) -> Raised:
