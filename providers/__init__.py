@@ -1,1 +1,1 @@
-"""Adapters, one for each wire format. They translate and classify; the engine alone retries."""
+"""Adapters, one for each wire format. They translate requests and classify errors. Only the engine retries."""

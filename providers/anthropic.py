@@ -1,16 +1,15 @@
 """Anthropic's Messages API, and servers that copy it."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import anthropic
 
 from orchestrator.engine.calls.provider import Endpoint, Reply, Request, Stop, Tokens
 
 from .batches import AnthropicBatches
-from .connection import Connection
 from .faults import body_error, is_error, no_reply
-from .reading import OVERSIZED, Assembly
+from .reading import Assembly
 from .wire import Json, as_count, as_object, as_text, content_text, merged, plain_turns, quote, size, well_formed
 
 MAX_MODEL_PAGES = 50
@@ -23,48 +22,8 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-class AnthropicProvider(AnthropicBatches):
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._connection = Connection(
-            endpoint,
-            sdk=anthropic,
-            # Tracing adds headers of its own.
-            client=partial(anthropic.AsyncAnthropic, open_telemetry=None if endpoint.official else False),
-            default_url="https://api.anthropic.com",
-            headers={"anthropic-version": "2023-06-01"},
-            headers_variable="ANTHROPIC_CUSTOM_HEADERS",
-        )
-
-    async def complete(self, request: Request) -> Reply:
-        body = build_body(self._endpoint, request)
-        answer = await self._connection.post("/v1/messages", body, assembly=_Message(), started=request.started)
-        return OVERSIZED if answer is None else read_reply(answer)
-
-    async def models(self) -> Sequence[str]:
-        ids: list[str] = []
-        position: dict[str, str] = {}
-        for _ in range(MAX_MODEL_PAGES):
-            page = await self._connection.listing("/v1/models", limit="1000", **position)
-            ids += [as_text(model.get("id")) for model in page["data"] if model.get("lifecycle") != "retired"]
-            last = as_text(page.get("last_id"))
-            if not page.get("has_more") or not last or last == position.get("after_id"):
-                break
-            position = {"after_id": last}
-        return list(dict.fromkeys(filter(None, ids)))
-
-    async def aclose(self) -> None:
-        await self._connection.aclose()
-
-    def _body(self, request: Request) -> Json:
-        return build_body(self._endpoint, request)
-
-    def _reply(self, body: Json) -> Reply:
-        return read_reply(body)
-
-
 def build_body(endpoint: Endpoint, request: Request) -> Json:
-    """The request's parameters, without `stream`, as a batch takes them too."""
+    """The request's parameters. `stream` is left out, so that a batch can use them too."""
     messages = plain_turns(request.turns)
     if endpoint.prompt_cache and request.cache and request.shared.strip():
         blocks: list[Json] = [{"type": "text", "text": request.shared, "cache_control": {"type": "ephemeral"}}]
@@ -111,7 +70,7 @@ def read_tokens(usage: object) -> Tokens | None:
     fresh, output = as_count(counts.get("input_tokens")), as_count(counts.get("output_tokens"))
     cached = as_count(counts.get("cache_read_input_tokens")) or 0
     written = as_count(counts.get("cache_creation_input_tokens")) or 0
-    # No prompt is empty: a server that says so did not count.
+    # A prompt always has tokens, so zero means that the server did not count them.
     if fresh is None or output is None or fresh + cached + written == 0:
         return None
     return Tokens(input=fresh + cached + written, output=output, cached=cached, cache_written=written)
@@ -136,7 +95,7 @@ class _Message(Assembly):
                 self._add_usage(event.get("usage"))
                 self._output_counted |= as_object(event.get("usage")).get("output_tokens") is not None
                 if as_object(event.get("delta")).get("stop_reason"):
-                    self._ending = event["delta"]
+                    self._ending, self.stopped = event["delta"], True
             case "message_stop":
                 self.ended = True
 
@@ -149,18 +108,36 @@ class _Message(Assembly):
             raise no_reply("the reply's content is not text", tokens=self.tokens())
 
     def _add_usage(self, usage: object) -> None:
-        # Counts are running totals; a null or a zero in a later event takes nothing back.
+        # Counts are running totals, so keep the highest: a later event may hold a null or a zero.
         for name, value in as_object(usage).items():
             if (count := as_count(value)) is not None:
                 self._usage[name] = max(count, self._usage.get(name, 0))
 
     def body(self) -> Json:
-        # The opening event's output count is a stand-in, which must not pass for a whole reply's.
-        usage = None if self.stopped() and not self._output_counted else self._usage
+        # The first event's output count is a placeholder. If no final count followed, the usage is unknown.
+        usage = None if self.stopped and not self._output_counted else self._usage
         return self._ending | {"content": "".join(self.pieces), "usage": usage}
 
     def tokens(self) -> Tokens | None:
         return read_tokens(self._usage)
 
-    def stopped(self) -> bool:
-        return bool(self._ending)
+
+class AnthropicProvider(AnthropicBatches):
+    sdk = anthropic
+    default_url = "https://api.anthropic.com"
+    headers_variable = "ANTHROPIC_CUSTOM_HEADERS"
+    required_headers: Mapping[str, str] = {"anthropic-version": "2023-06-01"}
+    build_body = staticmethod(build_body)
+    read_reply = staticmethod(read_reply)
+
+    def create_client(self, **options: Any) -> Any:
+        # Tracing adds request headers, which other hosts must not receive.
+        return anthropic.AsyncAnthropic(open_telemetry=None if self._endpoint.official else False, **options)
+
+    async def complete(self, request: Request) -> Reply:
+        return await self._complete("/v1/messages", build_body(self._endpoint, request), _Message(), request.started)
+
+    async def models(self) -> Sequence[str]:
+        listed = self._listed("/v1/models", "after_id", limit=1000, max_pages=MAX_MODEL_PAGES)
+        ids = [as_text(model.get("id")) async for model in listed if model.get("lifecycle") != "retired"]
+        return list(dict.fromkeys(filter(None, ids)))

@@ -1,31 +1,30 @@
-"""What both adapters do with their SDK's client: set it up safely, send, and classify failures.
+"""The base of both adapters: set up an SDK's client safely, send through it, and classify failures.
 
-Bodies go through the SDKs' `post` as bytes and come back as raw responses. Their typed methods
-check nothing that we need, and build a model for every event of a stream.
+The SDK builds and sends every request, so a client's URL rewriting, signing and token refresh apply to each.
+We call the client's `get` and `post`, because its typed methods spend CPU on a model for every event of a stream.
 """
 
 import importlib
 import ipaddress
-import json
+import math
 import os
-import re
 import ssl
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import aiohttp
 import anyio
 import httpx2
-from pydantic_core import PydanticSerializationError, to_json
 
-from orchestrator.engine.calls.provider import Endpoint, ProviderError
+from orchestrator.engine.calls.provider import MAX_REPLY_BYTES, Endpoint, ProviderError, Reply, Request
 from orchestrator.errors import InputError
 
-from .faults import body_error, is_error, page_text, status_error
-from .reading import BROKEN, Assembly, Failures, read_body, read_up_to
-from .wire import Json, as_object, as_text, parse, quote
+from .faults import is_error, page_text, status_error, unbilled_error
+from .reading import Assembly, Failures, read_body, read_up_to
+from .wire import Json, as_object, as_text, encoded, first, parse, quote
 
 PLACEHOLDER_KEY = "no-key"
 CONNECT_SECONDS = 10.0
@@ -33,141 +32,142 @@ LISTING_SECONDS = 30.0
 MAX_ERROR_BYTES = 64_000
 MAX_LISTING_BYTES = 32_000_000
 
-# The budget and the record rest on these, so `extra_body` may not change them.
+# Cost limits and the stored record of a call depend on these fields, so `extra_body` may not change them.
 _OWN_FIELDS = {"model", "system", "messages", "stream", "max_tokens", "max_completion_tokens", "n"}
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+# The SDKs' aiohttp transport translates only some of aiohttp's errors.
+_BROKEN = (httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
-class Connection:
-    """One SDK client. Both SDKs share a generator, so their clients take the same calls."""
+class SdkProvider(ABC):
+    """An adapter that sends through one SDK client. The clients of both SDKs take the same calls."""
 
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        *,
-        sdk: Any,
-        client: Callable[..., Any],
-        default_url: str,
-        headers: Mapping[str, str],
-        headers_variable: str,
-        account_headers: tuple[str, ...] = (),
-    ) -> None:
+    sdk: Any
+    default_url: str
+    headers_variable: str  # The environment variable from which the SDK reads extra headers.
+    account_headers: tuple[str, ...] = ()  # Headers that the SDK fills from other environment variables.
+    required_headers: Mapping[str, str] = {}
+    build_body: Callable[[Endpoint, Request], Json]
+    read_reply: Callable[[Json], Reply]
+
+    def __init__(self, endpoint: Endpoint) -> None:
         if taken := sorted(_OWN_FIELDS & endpoint.extra_body.keys()):
             raise InputError(
                 f"provider {endpoint.name}: extra_body may not set {', '.join(taken)}. Remove it from there."
             )
-        # The SDKs would import these in the first call, while every other seat waits.
+        # Import these now. Otherwise the SDKs import them during the first call, which blocks all other calls.
         anyio.get_available_backends()
         importlib.import_module("concurrent.futures.thread")
-        url = _address(endpoint, default_url)
+        url = _address(endpoint, self.default_url)
         key = (endpoint.api_key or "").strip()
         self._endpoint = endpoint
         self._host = url.netloc.decode()
         self._key_problem = _key_problem(key, official=endpoint.official)
-        self._failures: Failures = (sdk.APIError, *BROKEN)
+        self._failures: Failures = (self.sdk.APIError, *_BROKEN)
         key = PLACEHOLDER_KEY if self._key_problem else key or PLACEHOLDER_KEY
-
-        own = {"authorization": f"Bearer {key}", "content-type": "application/json", **headers}
-        ambient = [] if endpoint.official else [*account_headers, *_header_names(headers_variable)]
-        # The SDKs match these names by exact case, so each is overridden as it was spelled.
-        overrides = {name: own.get(name.lower(), sdk.omit) for name in ambient}
-        self._http: httpx2.AsyncClient = sdk.DefaultAioHttpClient(
+        http_client = self.sdk.DefaultAioHttpClient(
             follow_redirects=False,
             verify=_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
             trust_env=not _is_this_machine(url.host),  # A proxy cannot reach our loopback.
-            # The engine limits calls. Idle connections go before the 5 s at which many servers cut them.
+            # No cap, because the engine limits calls. Many servers cut an idle connection at 5 s, so close it sooner.
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
             event_hooks={"response": [_raise_for_status]},
         )
-        self._client = client(
+        self._client = self.create_client(
             api_key=key,
             base_url=url,
             max_retries=0,
-            default_headers=overrides | {"authorization": own["authorization"]},
-            # A reply that is not streamed is silent until it is whole: only the engine's deadline applies.
+            default_headers=self._header_overrides(key),
+            # Without streaming, nothing arrives until the reply is done, so only the engine's deadline applies.
             timeout=httpx2.Timeout(
                 None, connect=CONNECT_SECONDS, read=endpoint.idle_timeout if endpoint.stream else None
             ),
-            http_client=self._http,
+            http_client=http_client,
         )
-        self._first: httpx2.Request | None = None
 
-    async def post(self, path: str, body: Json, *, assembly: Assembly, started: Callable[[], object]) -> Json | None:
-        """The reply's body, or None where it is too large."""
-        if self._endpoint.stream:
-            body = body | {"stream": True}
-        async with self._response(self._complete, path, assembly=assembly, content=encoded(body)) as response:
-            return await read_body(response, assembly, started=started, failures=self._failures)
-
-    async def listing(self, path: str, **params: str) -> Json:
-        """A page of a list, with its items under `data`."""
-        options = {"params": params, "timeout": min(self._endpoint.idle_timeout, LISTING_SECONDS)}
-        async with self._response(self._client.get, path, options=options) as response:
-            data = await read_up_to(response.aiter_bytes(), MAX_LISTING_BYTES)
-        body = parse(data)
-        page = {"data": body} if isinstance(body, list) else as_object(body)
-        if is_error(page):
-            error = body_error(page)
-            raise ProviderError(error.fault, str(error))
-        if "data" not in page or not isinstance(page["data"], list | None):
-            raise ProviderError("transient", f"{self._host} sent no list of models: {quote(page_text(data))}")
-        return page | {"data": [item for item in page["data"] or [] if isinstance(item, dict)]}
-
-    async def json(self, path: str, body: Json | None = None) -> Json:
-        """An object, got or, with a body, posted for."""
-        sent = {} if body is None else {"content": encoded(body)}
-        return await self._object(self._client.get if body is None else self._client.post, path, **sent)
-
-    async def upload(self, path: str, fields: Json, name: str, data: bytes) -> Json:
-        options = {"headers": {"Content-Type": "multipart/form-data"}}
-        return await self._object(self._client.post, path, body=fields, files=[("file", (name, data))], options=options)
-
-    async def lines(self, path: str) -> AsyncIterator[Json]:
-        """The objects of a JSON Lines file. Only a line feed ends a line, since a reply may hold other breaks."""
-        async with self._response(self._client.get, path) as response:
-            pending = b""
-            async for chunk in response.aiter_bytes():
-                *whole, pending = (pending + chunk).split(b"\n")
-                for line in filter(bytes.strip, whole):
-                    yield self._whole(line)
-            if pending.strip():
-                yield self._whole(pending)
-
-    async def _complete(self, path: str, *, content: bytes, **arguments: Any) -> httpx2.Response:
-        """The SDK builds the first request. Later ones differ only in their body, and are copied at half the cost."""
-        if (first := self._first) is None:
-            response: httpx2.Response = await self._client.post(path, content=content, **arguments)
-            # A request that carries an id of its own cannot be a pattern.
-            if not any("idempotency" in name or "trace" in name for name in response.request.headers):
-                self._first = response.request
-            return response
-        request = httpx2.Request(
-            "POST", first.url, headers=first.headers, stream=httpx2.ByteStream(content), extensions=first.extensions
-        )
-        request.headers["content-length"] = str(len(content))
-        request.read()
-        return await self._http.send(request, stream=True)
-
-    async def _object(self, method: Callable[..., Any], path: str, **arguments: Any) -> Json:
-        async with self._response(method, path, **arguments) as response:
-            return self._whole(await read_up_to(response.aiter_bytes(), MAX_LISTING_BYTES))
-
-    def _whole(self, data: bytes) -> Json:
-        if not isinstance(body := parse(data), dict):
-            raise ProviderError("transient", f"{self._host} sent no JSON object: {quote(page_text(data))}")
-        return body
+    @abstractmethod
+    def create_client(self, **options: Any) -> Any:
+        """Construct the SDK's client. Override this to use a cloud's client, such as Azure's or Vertex's."""
 
     async def aclose(self) -> None:
         await self._client.close()
 
+    def _header_overrides(self, key: str) -> Json:
+        """Keep headers from the environment away from other hosts, and never let one replace the key."""
+        lines = os.environ.get(self.headers_variable, "").split("\n")
+        names = [*self.account_headers, *(line.partition(":")[0].strip() for line in lines if ":" in line)]
+        if self._endpoint.official:
+            names = [name for name in names if name.lower() == "authorization"]
+        own = {"authorization": f"Bearer {key}", "content-type": "application/json", **self.required_headers}
+        # The SDKs match these names by exact case, so each is overridden as it was spelled.
+        return {name: own.get(name.lower(), self.sdk.omit) for name in names}
+
+    async def _complete(self, path: str, body: Json, assembly: Assembly, started: Callable[[], object]) -> Reply:
+        if self._endpoint.stream:
+            body = body | {"stream": True}
+        async with self._response(path, body, assembly=assembly) as response:
+            answer = await read_body(response, assembly, started=started, failures=self._failures)
+        if answer is None:
+            return Reply("", "invalid", detail=f"the reply passed {MAX_REPLY_BYTES:,} bytes, so reading stopped")
+        return self.read_reply(answer)
+
+    async def _listed(self, path: str, cursor: str, *, limit: int, max_pages: float = math.inf) -> AsyncIterator[Json]:
+        """The items of a paged list. `cursor` is the query parameter that takes the last id of the page before."""
+        position: dict[str, str] = {}
+        while max_pages > 0:
+            page = await self._page(path, limit=str(limit), **position)
+            for item in page["data"]:
+                yield item
+            last = as_text(page.get("last_id") or first(page["data"][-1:]).get("id"))
+            if not page.get("has_more") or not last or last == position.get(cursor):
+                return
+            position, max_pages = {cursor: last}, max_pages - 1
+
+    async def _page(self, path: str, **params: str) -> Json:
+        """One page of a list, with its items under `data`."""
+        options = {"params": params, "timeout": min(self._endpoint.idle_timeout, LISTING_SECONDS)}
+        async with self._response(path, options=options) as response:
+            data = await read_up_to(response.aiter_bytes(), MAX_LISTING_BYTES)
+        body = parse(data)
+        page = {"data": body} if isinstance(body, list) else as_object(body)
+        if is_error(page):
+            raise unbilled_error(page)
+        if "data" not in page or not isinstance(page["data"], list | None):
+            raise ProviderError("transient", f"{self._host} sent no list of models: {quote(page_text(data))}")
+        return page | {"data": [item for item in page["data"] or [] if isinstance(item, dict)]}
+
+    async def _json(self, path: str, body: Json | None = None, **arguments: Any) -> Json:
+        """Send a request whose answer is one JSON object."""
+        async with self._response(path, body, **arguments) as response:
+            return self._object(await read_up_to(response.aiter_bytes(), MAX_LISTING_BYTES))
+
+    async def _lines(self, path: str) -> AsyncIterator[Json]:
+        """The objects of a JSON Lines file. httpx2's `aiter_lines` would also split at a U+2028 inside a reply."""
+        async with self._response(path) as response:
+            pending = b""
+            async for chunk in response.aiter_bytes():
+                *whole, pending = (pending + chunk).split(b"\n")
+                for line in filter(bytes.strip, whole):
+                    yield self._object(line)
+            if pending.strip():
+                yield self._object(pending)
+
+    def _object(self, data: bytes) -> Json:
+        if not isinstance(body := parse(data), dict):
+            raise ProviderError("transient", f"{self._host} sent no JSON object: {quote(page_text(data))}")
+        return body
+
     @asynccontextmanager
     async def _response(
-        self, method: Callable[..., Any], path: str, *, assembly: Assembly | None = None, **arguments: Any
+        self, path: str, body: Json | None = None, *, assembly: Assembly | None = None, **arguments: Any
     ) -> AsyncIterator[httpx2.Response]:
+        """Send a GET, or a POST if there is a body, and yield the response before its body is read."""
         if self._key_problem:
             raise ProviderError("auth", f"provider {self._endpoint.name}: {self._key_problem}")
+        # Cloud clients read the model from the body, so it must be a dict. The round trip leaves only plain JSON.
+        send = self._client.get if body is None else partial(self._client.post, body=parse(encoded(body)))
         try:
-            response = await method(path, cast_to=httpx2.Response, stream=True, **arguments)
+            response = await send(path, cast_to=httpx2.Response, stream=True, **arguments)
             try:
                 yield response
             finally:
@@ -184,7 +184,7 @@ class Connection:
                 return cause
         for cause in causes:
             if isinstance(cause, aiohttp.ClientHttpProxyError):
-                # Its own text shows the proxy's address, which may hold a password.
+                # The error's own text shows the proxy's address, which may hold a password.
                 return ProviderError("transient", f"the proxy answered {cause.status} for {self._host}")
             if isinstance(cause, aiohttp.ClientConnectorCertificateError):
                 return ProviderError(
@@ -203,27 +203,11 @@ class Connection:
         return ProviderError("transient", message, maybe_billed=True, tokens=assembly.tokens())
 
 
-def encoded(body: Json) -> bytes:
-    try:
-        return to_json(body, fallback=_plain)
-    except PydanticSerializationError:  # half of a surrogate pair, which only an escape can carry
-        return json.dumps(body, separators=(",", ":"), default=_plain).encode()
-
-
-def named(body: Json) -> str:
-    """An object's id, fit to stand in a path."""
-    if not re.fullmatch(r"[\w-]+", name := as_text(body.get("id"))):
-        raise ProviderError("transient", f"the server's answer holds no id: {quote(json.dumps(body))}")
-    return name
-
-
 @cache
 def _trust(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """Loading the certificates is slow, so all providers share them until the variables change."""
-    if not (file or folder):
-        return httpx2.create_ssl_context()
+    """Loading the certificates is slow, so it is done once for each value of the two variables that httpx2 reads."""
     try:
-        return ssl.create_default_context(cafile=file) if file else ssl.create_default_context(capath=folder)
+        return httpx2.create_ssl_context()
     except OSError as error:
         raise InputError(
             f"${'SSL_CERT_FILE' if file else 'SSL_CERT_DIR'}: no certificates can be read from {file or folder} "
@@ -232,11 +216,11 @@ def _trust(file: str | None, folder: str | None) -> ssl.SSLContext:
 
 
 async def _raise_for_status(response: httpx2.Response) -> None:
-    """Classify an error before the SDK does: it reads without bound, and loses the status of a cut body."""
+    """Raise before the SDK does, because it reads an error's body without limit and loses the status if that fails."""
     if response.is_success:
         return
     body = b""
-    with suppress(*BROKEN):
+    with suppress(*_BROKEN):
         body = await read_up_to(response.aiter_bytes(), MAX_ERROR_BYTES)
     raise status_error(response.status_code, body, response.headers)
 
@@ -245,11 +229,6 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__
-
-
-def _plain(value: object) -> object:
-    """Frozen mappings as objects, and the dates that TOML and YAML make as text."""
-    return dict(value) if isinstance(value, Mapping) else str(value)
 
 
 def _address(endpoint: Endpoint, default: str) -> httpx2.URL:
@@ -266,11 +245,6 @@ def _key_problem(key: str, *, official: bool) -> str | None:
     if not (key.isascii() and key.isprintable()):
         return "the API key holds a character that no key has; copy it again"
     return None
-
-
-def _header_names(variable: str) -> list[str]:
-    lines = os.environ.get(variable, "").split("\n")
-    return [line.partition(":")[0].strip() for line in lines if ":" in line]
 
 
 def _is_this_machine(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""Tell providers' errors apart. They disagree on statuses, so codes and words come first."""
+"""Classify providers' errors. Providers use HTTP statuses differently, so the code and message are checked first."""
 
 import math
 import re
@@ -44,7 +44,7 @@ _BY_STATUS: dict[int, Fault] = {
     503: "busy",
     529: "busy",
 }
-# An error inside a 200 has only its type or code to stand for a status.
+# An error inside a 200 response has no status of its own, so its type or code is mapped to one.
 _STATUS_BY_NAME = {
     "invalid_request_error": 400,
     "permission_error": 403,
@@ -54,9 +54,9 @@ _STATUS_BY_NAME = {
     "overloaded_error": 529,
     "server_overloaded": 503,
 }
-# Groq's 400 for a reply that was written but is not JSON: the request is sound.
+# Groq answers 400 with this code when the model's reply is not JSON. The request was valid, so a retry may work.
 _BAD_JSON = "json_validate_failed"
-# OpenRouter's 404 for a model that exists, but on no route that takes all that we ask.
+# OpenRouter answers 404 with these words when the model exists but none of its hosts supports all our parameters.
 _NO_ROUTE = "can handle the requested parameters"
 _RETRIED = ("transient", "busy", "rate_limit")
 
@@ -101,8 +101,14 @@ def body_error(body: Mapping[str, object], *, tokens: Tokens | None = None) -> P
     return ProviderError(fault, _describe(message, names), maybe_billed=True, tokens=tokens)
 
 
+def unbilled_error(body: Mapping[str, object]) -> ProviderError:
+    """The error in a listing or a failed batch item, for which nothing is charged."""
+    error = body_error(body)
+    return ProviderError(error.fault, str(error))
+
+
 def no_reply(message: str, *, tokens: Tokens | None = None) -> ProviderError:
-    """A 200 that holds no reply."""
+    """The error for a 200 response that holds no usable reply."""
     return ProviderError("transient", message, maybe_billed=True, tokens=tokens)
 
 
@@ -138,7 +144,7 @@ def _words(body: object) -> tuple[str, list[str]]:
     outer = first(body) or as_object(body)  # Gemini wraps its error in a list.
     error = as_object(outer.get("error")) or outer
     message = as_text(error.get("message")) or as_text(error.get("error")) or as_text(error.get("detail"))
-    # OpenRouter says "Provider returned error" and keeps the upstream's words apart.
+    # OpenRouter says "Provider returned error" and puts the real message in `metadata.raw`.
     upstream = as_text(as_object(error.get("metadata")).get("raw"))
     names = [as_object(error.get("details")).get("error_code"), *map(error.get, ("code", "type", "status"))]
     return f"{message} {upstream}".strip(), list(dict.fromkeys(filter(None, map(as_text, names))))
@@ -163,7 +169,7 @@ def _named_fault(status: int, message: str, names: list[str]) -> Fault | None:
         return "rejected"
     if _NO_MODEL.search(words) or (status == 404 and re.search(r"(?<!/)\bmodel", words)):
         return "no_model"
-    if status == 403 and "flagged" in words:  # OpenRouter's moderation: this prompt, not the key
+    if status == 403 and "flagged" in words:  # OpenRouter's moderation refused the prompt; the key is fine.
         return "rejected"
     if "engine_overloaded_error" in names:  # Kimi sends it as a 429
         return "busy"

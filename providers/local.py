@@ -22,7 +22,7 @@ T = TypeVar("T")
 SAMPLING = {"temperature": 0.3, "top_k": 40, "repetition_penalty": 1.1}
 POLL_SECONDS = 0.02
 EXIT_SECONDS = 2
-# Allowed for the chat template's own tokens, which the library does not count ahead of a call.
+# Room left for the chat template's own tokens, which the library cannot count before a call.
 TEMPLATE_TOKENS = 16
 TURN_TOKENS = 8
 STOPS: dict[str, Stop] = {"stop": "complete", "length": "truncated"}
@@ -46,13 +46,13 @@ class LocalProvider:
             await _in_turn(lambda _: _loaded(model))
 
     async def complete(self, request: Request) -> Reply:
-        # Calls queue anyway, so other seats gain nothing by waiting for this one.
+        # Release the seats that wait for the prompt cache now: local calls run one at a time anyway.
         request.started()
         return await _in_turn(lambda abandoned: _loaded(request.model).reply(request, abandoned))
 
 
 async def _in_turn(work: Callable[[threading.Event], T]) -> T:
-    """Run `work` alone, in a daemon thread: a pool's thread would hold up the exit after Ctrl-C."""
+    """Run `work` once no other call is running. A daemon thread, unlike a pool's, lets Ctrl-C exit at once."""
     abandoned = threading.Event()
     results: list[T] = []
     errors: list[BaseException] = []
@@ -62,13 +62,13 @@ async def _in_turn(work: Callable[[threading.Event], T]) -> T:
             with _turn:
                 if not abandoned.is_set():
                     results.append(work(abandoned))
-        except BaseException as error:  # A Rust panic is no Exception.
+        except BaseException as error:  # A Rust panic does not derive from Exception.
             errors.append(error)
 
     thread = threading.Thread(target=run, name="local-model", daemon=True)
     try:
         thread.start()
-        # Polling spares the thread from calling into a loop that may have closed.
+        # Poll, so that the thread never has to call back into an event loop that may have closed.
         while thread.is_alive():  # noqa: ASYNC110
             await anyio.sleep(POLL_SECONDS)
     finally:
@@ -82,7 +82,7 @@ async def _in_turn(work: Callable[[threading.Event], T]) -> T:
 
 @atexit.register
 def _wait_for_worker() -> None:
-    """Let an abandoned call reach its next token: one that returns during shutdown aborts the process."""
+    """Wait for a cancelled call to stop. If the library returns while Python shuts down, the process aborts."""
     with suppress(KeyboardInterrupt):
         if _turn.acquire(timeout=EXIT_SECONDS):
             _turn.release()

@@ -113,7 +113,7 @@ def _download(model: str) -> Path:
             hub.hf_hub_download(model, name)
     except ProviderError:
         raise
-    except Exception as error:  # The hub's errors, its HTTP client's and the disk's share no base.
+    except Exception as error:  # Hub, HTTP and disk errors have no narrower base class in common.
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404):
             cause = f"Hugging Face answered {status}. Check the id, and set HF_TOKEN if the model is gated"

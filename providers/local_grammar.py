@@ -1,4 +1,4 @@
-"""Turn a reply's schema into a grammar that a small model cannot ramble in."""
+"""Turn a reply's schema into a grammar that limits strings and lists, so that a small model's reply ends."""
 
 import json
 import re

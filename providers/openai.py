@@ -4,60 +4,25 @@ import hashlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from typing import Any
 
 import openai
 
 from orchestrator.engine.calls.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
 
 from .batches import OpenAIBatches
-from .connection import Connection
 from .faults import body_error, is_error, no_reply
-from .reading import OVERSIZED, Assembly
+from .reading import Assembly
 from .wire import Json, as_count, as_object, as_text, content_text, first, merged, plain_turns, quote, size, well_formed
 
 _STOPS: dict[str, Stop] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
-# A second account or a regional address is OpenAI too, whatever the provider is called.
+# Recognises OpenAI under any provider name, such as a second account or a regional address.
 _OPENAI_ADDRESS = re.compile(r"https://([\w-]+\.)?api\.openai\.com(:443)?(/|$)", re.IGNORECASE)
 _GPT_VERSION = re.compile(r"(?:^|[/:])gpt-(\d)(?:\.(\d+))?(?!\d)")
 
 
-class OpenAIProvider(OpenAIBatches):
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._connection = Connection(
-            endpoint,
-            sdk=openai,
-            client=openai.AsyncOpenAI,
-            default_url="https://api.openai.com/v1",
-            headers={},
-            headers_variable="OPENAI_CUSTOM_HEADERS",
-            account_headers=("OpenAI-Organization", "OpenAI-Project"),
-        )
-
-    async def complete(self, request: Request) -> Reply:
-        body = build_body(self._endpoint, request)
-        if self._endpoint.stream and "stream_options" not in self._endpoint.extra_body:
-            body["stream_options"] = {"include_usage": True}
-        answer = await self._connection.post("/chat/completions", body, assembly=_Completion(), started=request.started)
-        return OVERSIZED if answer is None else read_reply(answer)
-
-    async def models(self) -> Sequence[str]:
-        page = await self._connection.listing("/models")
-        ids = [_model_id(model) for model in page["data"] if not _shut_down(model)]
-        return list(dict.fromkeys(filter(None, ids)))
-
-    async def aclose(self) -> None:
-        await self._connection.aclose()
-
-    def _body(self, request: Request) -> Json:
-        return build_body(self._endpoint, request)
-
-    def _reply(self, body: Json) -> Reply:
-        return read_reply(body)
-
-
 def build_body(endpoint: Endpoint, request: Request) -> Json:
-    """The request's parameters, without `stream`, as a batch takes them too."""
+    """The request's parameters. `stream` is left out, so that a batch can use them too."""
     system = request.system
     turns = plain_turns(request.turns)
     body: Json = {"model": request.model, endpoint.output_cap_field: request.max_output_tokens}
@@ -74,7 +39,7 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
     if endpoint.official or _OPENAI_ADDRESS.match(endpoint.base_url or ""):
         body["store"] = False
     if endpoint.prompt_cache and _charges_for_cache_writes(request.model):
-        # The automatic breakpoint falls after the seat's own text, so no other seat could read it.
+        # Turn off automatic caching: it includes the seat's own text, so no other seat could reuse the entry.
         body["prompt_cache_options"] = {"mode": "explicit"}
         if request.cache and request.shared:
             turns[0]["content"] = [
@@ -119,16 +84,16 @@ def read_reply(body: Json) -> Reply:
 def read_tokens(usage: object) -> Tokens | None:
     counts = as_object(usage)
     prompt, output = as_count(counts.get("prompt_tokens")), as_count(counts.get("completion_tokens"))
-    # No prompt is empty: a server that says so did not count.
+    # A prompt always has tokens, so zero means that the server did not count them.
     if not prompt or output is None:
         return None
     details = as_object(counts.get("prompt_tokens_details"))
-    # OpenAI's, DeepSeek's and Kimi's names for one thing.
+    # OpenAI, DeepSeek and Kimi each have their own field for cached tokens.
     hits = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
     cached = min(as_count(hits) or 0, prompt)
     return Tokens(
         input=prompt,
-        # Some servers count thinking in the total alone.
+        # Some servers include thinking tokens only in `total_tokens`.
         output=max(output, (as_count(counts.get("total_tokens")) or 0) - prompt),
         cached=cached,
         cache_written=min(as_count(details.get("cache_write_tokens")) or 0, prompt - cached),
@@ -136,7 +101,7 @@ def read_tokens(usage: object) -> Tokens | None:
 
 
 def _charges_for_cache_writes(model: str) -> bool:
-    """True from gpt-5.6 on. Older models cache for free, and reject the fields that steer it."""
+    """True from gpt-5.6 on. Older models cache for free, and reject the cache control fields."""
     version = _GPT_VERSION.search(model)
     return version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
 
@@ -151,7 +116,7 @@ def _refusal(message: Json) -> str:
 
 def _model_id(model: Json) -> str:
     name = as_text(model.get("id"))
-    # Gemini lists "models/x" and is asked for "x".
+    # Gemini lists a model as "models/x", but requests name it "x".
     return name.removeprefix("models/") if model.get("owned_by") == "google" else name
 
 
@@ -171,7 +136,7 @@ class _Completion(Assembly):
 
     def add(self, event: Json) -> None:
         choice = first(event.get("choices"))
-        # Kimi and Groq have places of their own for the usage.
+        # Kimi puts the usage in the choice, and Groq puts it in `x_groq`.
         usage = event.get("usage") or choice.get("usage") or as_object(event.get("x_groq")).get("usage")
         self._usage = usage or self._usage
         if choice.get("error"):
@@ -186,7 +151,8 @@ class _Completion(Assembly):
             self.size += size(refusal)
         if thinking := delta.get("reasoning_content") or delta.get("reasoning"):
             self.size += size(as_text(thinking))
-        self._reason = choice.get("finish_reason") or self._reason
+        if reason := choice.get("finish_reason"):
+            self._reason, self.stopped = reason, True
 
     def body(self) -> Json:
         message = {"content": "".join(self.pieces), "refusal": "".join(self._refusal)}
@@ -195,5 +161,25 @@ class _Completion(Assembly):
     def tokens(self) -> Tokens | None:
         return read_tokens(self._usage)
 
-    def stopped(self) -> bool:
-        return bool(self._reason)
+
+class OpenAIProvider(OpenAIBatches):
+    sdk = openai
+    default_url = "https://api.openai.com/v1"
+    headers_variable = "OPENAI_CUSTOM_HEADERS"
+    account_headers = ("OpenAI-Organization", "OpenAI-Project")
+    build_body = staticmethod(build_body)
+    read_reply = staticmethod(read_reply)
+
+    def create_client(self, **options: Any) -> Any:
+        return openai.AsyncOpenAI(**options)
+
+    async def complete(self, request: Request) -> Reply:
+        body = build_body(self._endpoint, request)
+        if self._endpoint.stream and "stream_options" not in self._endpoint.extra_body:
+            body["stream_options"] = {"include_usage": True}
+        return await self._complete("/chat/completions", body, _Completion(), request.started)
+
+    async def models(self) -> Sequence[str]:
+        page = await self._page("/models")
+        ids = [_model_id(model) for model in page["data"] if not _shut_down(model)]
+        return list(dict.fromkeys(filter(None, ids)))

@@ -1,4 +1,4 @@
-"""A provider that says what a test tells it to. Every result that uses it discloses that."""
+"""A provider that returns replies from a test's script. Results that use it are marked as scripted."""
 
 import inspect
 import json

@@ -1,11 +1,11 @@
-"""Pure helpers for JSON on the wire. A server may put any type in any place."""
+"""Helpers to read and write JSON bodies. They check types, because a server may send any type in any field."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from orchestrator.engine.calls.provider import Message
 
@@ -15,15 +15,27 @@ MAX_QUOTE = 600
 
 
 def parse(data: bytes) -> object:
-    """The JSON value, or None where there is none."""
+    """The parsed value, or None if the data is not JSON."""
     try:
         return from_json(data)
     except ValueError:
-        pass  # The fast parser refuses bad UTF-8 and lone surrogates, which need not cost a whole reply.
+        pass  # The fast parser refuses bad UTF-8 and lone surrogates, but the reply is still worth reading.
     try:
         return json.loads(data.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
+
+
+def encoded(body: Json) -> bytes:
+    try:
+        return to_json(body, fallback=_plain, inf_nan_mode="strings")
+    except PydanticSerializationError:  # The text holds half of a surrogate pair, which UTF-8 cannot encode.
+        return well_formed(json.dumps(body, ensure_ascii=False, default=_plain)).encode()
+
+
+def _plain(value: object) -> object:
+    """Turn a frozen mapping into a dict, and anything else, such as a date from TOML or YAML, into text."""
+    return dict(value) if isinstance(value, Mapping) else str(value)
 
 
 def as_object(value: object) -> Json:
@@ -45,7 +57,7 @@ def first(value: object) -> Json:
 
 
 def content_text(content: object) -> str | None:
-    """The answer in a string or a list of parts, without thinking. None where it is neither."""
+    """The text of content that is a string or a list of parts, without thinking. None for any other content."""
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list) or not all(isinstance(part, dict) for part in content):
@@ -55,12 +67,12 @@ def content_text(content: object) -> str | None:
 
 
 def plain_turns(turns: Iterable[Message]) -> list[Json]:
-    """Servers reject a blank turn, which is what an empty reply leaves in a repair."""
+    """The turns as messages. Servers reject a blank one, so an empty reply sent back for repair gets a placeholder."""
     return [{"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"} for turn in turns]
 
 
 def well_formed(text: str) -> str:
-    """Join surrogate pairs that a stream split, and replace lone ones, which no file can hold."""
+    """Join surrogate pairs that a stream split, and replace lone ones, which cannot be saved as UTF-8."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -73,12 +85,12 @@ def quote(text: str) -> str:
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: MAX_QUOTE + 1]).split())
     if len(text) <= MAX_QUOTE:
         return line
-    # Half of a key would escape redaction, so the cut never falls inside an ASCII word.
+    # Never cut inside an ASCII word: it may be an API key, and redaction would not recognise half of one.
     return re.sub(r"[!-~]+$", "", line).rstrip() + " …"
 
 
 def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Json:
-    """`extra` laid over `body`, object by object. A null removes the field."""
+    """Merge `extra` into a copy of `body`, nested objects included. A null in `extra` removes the field."""
     result = dict(body)
     for name, value in extra.items():
         if value is None:

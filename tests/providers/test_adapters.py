@@ -5,7 +5,9 @@ import json
 import socket
 import threading
 from dataclasses import replace
+from datetime import date
 from itertools import chain, repeat
+from types import MappingProxyType
 
 import anyio
 import pytest
@@ -293,6 +295,18 @@ async def test_the_environment_stays_away_from_other_servers(connect, server, ap
         assert "store" not in call.body
 
 
+@pytest.mark.parametrize("official", [True, False])
+@pytest.mark.parametrize("custom", ["", "Authorization: secret", "authorization: secret", "AUTHORIZATION: secret"])
+async def test_no_variable_replaces_the_key(connect, server, api, environment, monkeypatch, official, custom):
+    monkeypatch.setenv(f"{api.upper()}_CUSTOM_HEADERS", custom)
+    provider = connect(api_key="mine", official=official)
+    await provider.complete(REQUEST)
+    await provider.models()
+    for call in (server.calls[0], server.listings[0]):
+        assert call.headers["authorization"] == "Bearer mine"
+        assert official or "secret" not in json.dumps(call.headers)
+
+
 async def test_a_vendor_gets_only_its_own_headers(connect, server, api, environment):
     await connect(api_key="mine", official=True).complete(REQUEST)
     (call,) = server.calls
@@ -351,3 +365,24 @@ async def test_models_are_paged_and_leave_out_the_retired(connect, server, api):
 
     server.models = page
     assert await connect().models() == ["kept"]
+
+
+async def test_a_body_may_hold_frozen_mappings_dates_and_half_a_surrogate_pair(connect, server):
+    provider = connect(extra_body={"tags": [MappingProxyType({"day": date(2026, 1, 2)})]})
+    for sent, received in [("é", "é"), ("é\ud83d", "é\ufffd")]:
+        await provider.complete(replace(REQUEST, shared=sent))
+        assert server.calls[-1].body["tags"] == [{"day": "2026-01-02"}]
+        assert f"\n{received}\n" in server.calls[-1].text
+
+
+async def test_a_stream_survives_invalid_utf8_and_events_without_json(connect):
+    def respond(call):
+        sent = [event.replace(b"@", b"\xff") for event in events(call, "a@b")]
+        return Raw([b"\xef\xbb\xbfevent: ping\ndata: alive\n\n", b"data:\n\n", *sent], SSE)
+
+    assert (await connect(respond).complete(REQUEST)).text == "a\ufffdb"
+
+
+async def test_an_event_of_endless_lines_is_cut_off(connect):
+    reply = await connect(Raw(repeat(f"data: {'x' * 999}\n" * 64), SSE)).complete(REQUEST)
+    assert reply.stop == "invalid"
