@@ -1,4 +1,4 @@
-"""What councils' ballots and chairs show of bias."""
+"""Measures of bias in councils' ballots and chairs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from .logit import Choices
 from .result import Bias, ByLens, Overruling, SelfPreference
-from .study import Held, Study
+from .study import PanelRun, Study
 
 
 def measure(study: Study) -> Bias:
@@ -30,8 +30,8 @@ def measure(study: Study) -> Bias:
     )
 
 
-def _self_preference(runs: Iterable[Held]) -> Iterator[SelfPreference]:
-    """Against other reviewers of the same opinion, so that a model whose opinions are simply better shows none."""
+def _self_preference(runs: Iterable[PanelRun]) -> Iterator[SelfPreference]:
+    """How much higher a model ranks its own opinion than other reviewers rank that same opinion."""
     lifts = defaultdict(list)
     for run in runs:
         for label, author, *_ in run.opinions:
@@ -44,7 +44,7 @@ def _self_preference(runs: Iterable[Held]) -> Iterator[SelfPreference]:
     return (SelfPreference(model=model, ballots=len(each), places=fmean(each)) for model, each in sorted(lifts.items()))
 
 
-def _overruling(study: Study, panel: str, runs: Iterable[Held]) -> Overruling:
+def _overruling(study: Study, panel: str, runs: Iterable[PanelRun]) -> Overruling:
     cases = [
         (
             run.leading[0],
@@ -64,7 +64,7 @@ def _overruling(study: Study, panel: str, runs: Iterable[Held]) -> Overruling:
     )
 
 
-def _strengths(runs: Sequence[Held]) -> dict[str, float]:
+def _strengths(runs: Sequence[PanelRun]) -> dict[str, float]:
     """Bradley-Terry, from each pair that a ballot orders. A light ridge keeps an unbeaten model finite."""
     wins: list[tuple[str, str]] = []
     for run in runs:

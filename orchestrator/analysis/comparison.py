@@ -14,7 +14,7 @@ from . import bias, diversity, resampling
 from .diversity import by_cell, by_decision, credit, leaders, mean
 from .learning import learn
 from .result import Comparison, Difference, Entry, Kind, Level
-from .study import Held, Study, Vote
+from .study import PanelRun, Study, Vote
 
 PANELS: tuple[Kind, ...] = ("panel", "plurality", "learned")
 
@@ -35,14 +35,14 @@ def compare(study: Study, *, with_learning: bool, seed: int) -> Comparison:
         raise InputError("There is nothing to score: no result or vote is for a decision with `expected`.")
     random = np.random.default_rng(seed)
     learned, held_out = learn(study, random) if with_learning else (None, {})
-    contest = [*_panels(study), *_baselines(study)]
+    candidates = [*_panels(study), *_baselines(study)]
     if learned:
         pooled = by_decision(pair for own in study.votes.values() for pair in own.items()).values()
-        facts = _paid(pooled) | {"by_confidence": learned.calibration}
-        contest.append(_Answers("learned vote", "learned", list(held_out.items()), facts))
+        facts = _calls_and_cost(pooled) | {"by_confidence": learned.calibration}
+        candidates.append(_Answers("learned vote", "learned", list(held_out.items()), facts))
 
     scores, entries = {}, []
-    for each in contest:
+    for each in candidates:
         name = f"{each.name} ({each.kind})" if each.name in scores else each.name
         grouped = defaultdict(list)
         for decision, score in each.scores:
@@ -87,7 +87,7 @@ def _panels(study: Study) -> Iterator[_Answers]:
         yield _Answers(name, "panel", scores, facts)
 
 
-def _levels(runs: Sequence[Held], scores: Sequence[float]) -> Iterator[Level]:
+def _levels(runs: Sequence[PanelRun], scores: Sequence[float]) -> Iterator[Level]:
     words = {"low": 1, "medium": 2, "high": 3}
     levels = {run.confidence for run in runs if run.confidence}
     for level in sorted(levels, key=lambda level: words.get(level.lower()) or float(level[:-1])):
@@ -99,7 +99,7 @@ def _levels(runs: Sequence[Held], scores: Sequence[float]) -> Iterator[Level]:
 def _baselines(study: Study) -> Iterator[_Answers]:
     def voted(name: str, kind: Kind, groups: Sequence[tuple[str, Sequence[Vote]]]) -> _Answers:
         scores = [(d, credit(leaders(vote.choice for vote in cast), study.tasks[d].expected)) for d, cast in groups]
-        return _Answers(name, kind, scores, _paid(cast for _, cast in groups))
+        return _Answers(name, kind, scores, _calls_and_cost(cast for _, cast in groups))
 
     if len(study.votes) > 1:
         yield voted("plurality vote", "plurality", [(cell[0], cast) for cell, cast in by_cell(study.votes).items()])
@@ -117,7 +117,7 @@ def _most_calls(study: Study) -> int:
     )
 
 
-def _paid(groups: Iterable[Sequence[Vote]]) -> dict[str, Any]:
+def _calls_and_cost(groups: Iterable[Sequence[Vote]]) -> dict[str, Any]:
     costs = [[vote.cost_usd for vote in cast] for cast in groups]
     is_known = all(None not in each for each in costs)
     return {
@@ -132,7 +132,7 @@ def _notes(study: Study, entries: Sequence[Entry], decisions: int) -> Iterator[s
     if not study.polled:
         yield (
             "There was no poll, so single models are "
-            + ("scored by their opinions as members, under a lens." if study.argued else "not scored.")
+            + ("scored by their opinions as members, under a lens." if study.member_votes else "not scored.")
             + " Add a batch with --protocol poll."
         )
     samples = max((entry.calls for entry in entries if entry.kind in ("model", "repeated")), default=0)
@@ -145,7 +145,7 @@ def _notes(study: Study, entries: Sequence[Entry], decisions: int) -> Iterator[s
 def _summary(entries: Sequence[Entry], differences: Sequence[Difference]) -> str:
     gaps = {frozenset((each.a, each.b)): each for each in differences}
 
-    def told(one: Entry, other: Entry, role: str = "") -> str:
+    def sentence(one: Entry, other: Entry, role: str = "") -> str:
         first = f"{one.name} is right {one.accuracy:.1%} of the time"
         second = f"{other.name}{role} at {other.accuracy:.1%}"
         if (gap := gaps.get(frozenset((one.name, other.name)))) is None:
@@ -160,12 +160,12 @@ def _summary(entries: Sequence[Entry], differences: Sequence[Difference]) -> str
         return [entry for entry in entries if entry.kind in kinds]
 
     panels, models = of("panel"), of("model")
-    sentences = [told(panels[0], panels[1])] if len(panels) > 1 else []
+    sentences = [sentence(panels[0], panels[1])] if len(panels) > 1 else []
     leading = [*(panels or of("plurality"))[:1], *of("learned")]
-    sentences += [told(each, models[0], ", the best single model,") for each in leading if models]
+    sentences += [sentence(each, models[0], ", the best single model,") for each in leading if models]
     gap = gaps.get(frozenset((entries[0].name, leading[0].name))) if leading else None
     if gap and gap.is_clear and entries[0].kind == "repeated" and entries[0].accuracy > models[0].accuracy:
-        sentences.append(told(entries[0], leading[0]))
+        sentences.append(sentence(entries[0], leading[0]))
     alone = f"{entries[0].name} is right {entries[0].accuracy:.1%} of the time, with nothing to set it against."
     plain = (f"The {each}" if each.startswith(("plurality vote", "learned vote")) else each for each in sentences)
     return " ".join(plain) or alone

@@ -36,7 +36,7 @@ def learn(study: Study, random: np.random.Generator) -> tuple[Learned, dict[str,
     data = _choices(study, decisions)
     folds = random.permutation(len(data)) % FOLDS
     scores, sure = _cross_validated(data, folds, _fit)
-    # Of decisions that are equally sure, a cut takes an even share, so that no order of the rows can flatter it.
+    # Decisions with equal confidence share their mean score, so that row order cannot affect a coverage figure.
     _, group, sizes = np.unique(-sure.round(12), return_inverse=True, return_counts=True)
     ranked = np.repeat(np.bincount(group, scores) / sizes, sizes)
     kept = {share: max(1, round(float(share) * len(data))) for share in COVERAGES}

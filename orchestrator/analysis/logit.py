@@ -26,7 +26,7 @@ class Choices:
         return Choices(self.features[which], self.absent[which], self.chosen[which])
 
     def through(self, basis: Floats) -> "Choices":
-        """With each column of `basis` as one feature."""
+        """The same cases with new features: each column of `basis` combines the old ones into one."""
         return Choices(self.features @ basis, self.absent, self.chosen)
 
     def log_chances(self, weights: Floats) -> Floats:

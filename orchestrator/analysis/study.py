@@ -1,4 +1,4 @@
-"""The raw material of a comparison, from recorded votes or from a batch's rows."""
+"""The data that a comparison is made from, read from recorded votes or from a batch's rows."""
 
 import math
 import re
@@ -30,7 +30,7 @@ class Vote(NamedTuple):
     cost_usd: float | None = None
 
 
-class Held(NamedTuple):
+class PanelRun(NamedTuple):
     """One run of a panel, without its texts."""
 
     decision: str
@@ -56,23 +56,23 @@ Votes = dict[str, dict[tuple[str, int], Vote]]
 class Study:
     tasks: dict[str, Task] = field(default_factory=dict)
     polled: Votes = field(default_factory=lambda: defaultdict(dict))
-    argued: Votes = field(default_factory=lambda: defaultdict(dict))
+    member_votes: Votes = field(default_factory=lambda: defaultdict(dict))
     """Members' opinions, which stand in for votes where there was no poll."""
-    panels: dict[str, dict[str, Held]] = field(default_factory=lambda: defaultdict(dict))
+    panels: dict[str, dict[str, PanelRun]] = field(default_factory=lambda: defaultdict(dict))
     notes: dict[str, None] = field(default_factory=dict)
     unscored: set[str] = field(default_factory=set)
     _status_quo: dict[str, str] = field(default_factory=dict)
 
     @property
     def votes(self) -> Votes:
-        return self.polled or self.argued
+        return self.polled or self.member_votes
 
     def read_decisions(self, path: Path) -> None:
         for where, decision in read_decisions(path):
             if decision.id is None or decision.id in self.tasks or decision.id in self.unscored:
                 raise InputError(f"{where}: each decision needs an id of its own, for votes to name it by.")
             self._status_quo[decision.id] = next((option.id for option in decision.options if option.status_quo), NONE)
-            self._know(decision.id, [option.id for option in decision.options], decision.expected)
+            self._add_task(decision.id, [option.id for option in decision.options], decision.expected)
 
     def read_votes(self, path: Path) -> None:
         def is_header(cells: Iterable[str]) -> bool:
@@ -95,14 +95,14 @@ class Study:
         )
 
     def add(self, row: Mapping[str, Any], panel: str) -> None:
-        """A line of a batch's results."""
+        """Add one row of a batch's results."""
         decision, sample = row["decision_id"], row["sample"]
         if row["status"] in ("declined", "awaiting_consent"):
             self.notes["Runs that were declined, or that await consent, are left out."] = None
             return
         if "option" not in row:
             raise InputError(f"A {row['protocol']} chooses no `option`, so its results cannot be compared.")
-        if not self._know(decision, [option["id"] for option in row.get("options", ())], row["expected"]):
+        if not self._add_task(decision, [option["id"] for option in row.get("options", ())], row["expected"]):
             return
         if "scripted" in (disclosure["code"] for disclosure in row["disclosures"]):
             self.notes["Some replies were scripted, so no model earned their figures."] = None
@@ -112,9 +112,9 @@ class Study:
             self.polled[vote["model"]].setdefault((decision, vote["sample"]), cast)
         for opinion in sorted(row.get("opinions", ()), key=lambda opinion: opinion["seat"]):
             cast = Vote(opinion["option"], costs.get((opinion["model"], "member")))
-            self.argued[opinion["model"]].setdefault((decision, sample), cast)
+            self.member_votes[opinion["model"]].setdefault((decision, sample), cast)
         standings = (row.get("aggregate") or {}).get("ranking", ())
-        self.panels[panel][row["run_id"]] = Held(
+        self.panels[panel][row["run_id"]] = PanelRun(
             decision=decision,
             status=row["status"],
             leading=(row["option"],) if row.get("option") else tuple(row.get("tied", ())),
@@ -130,7 +130,7 @@ class Study:
             top_ranked=tuple(standing["label"] for standing in standings if standing["place"] == 1),
         )
 
-    def _know(self, decision: str, options: list[str], expected: str | None) -> bool:
+    def _add_task(self, decision: str, options: list[str], expected: str | None) -> bool:
         if expected is not None:
             self.tasks.setdefault(decision, Task(tuple(options), expected))
         elif decision not in self.tasks:

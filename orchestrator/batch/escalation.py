@@ -58,7 +58,7 @@ async def lines(batch: Batch, weights: Weights, samples: int, below: float) -> A
 
 
 def caveats(weights: Weights, panels: Sequence[PanelSetup], samples: int) -> Iterator[Disclosure]:
-    """Weights are calibrated for the models and the samples that they were learned on."""
+    """Warn if this poll has fewer models or samples than the weights were learned on."""
     fewest = min(len(set(panel.setup.config.pool)) for panel in panels)
     if fewest < len(weights.weights) or samples < weights.samples:
         message = (

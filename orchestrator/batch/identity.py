@@ -29,7 +29,7 @@ def batch_id(source: object, recipe: RunRecipe, panels: Sequence[PanelSetup]) ->
 async def as_begun(
     store: Store, source: object, plan: Plan, recipes: Sequence[RunRecipe], panels: Sequence[PanelSetup]
 ) -> tuple[Sequence[PanelSetup], list[Disclosure]]:
-    """The panels with the prompts of the newest batch that this command began, or else of one that has its runs."""
+    """Give the panels the prompts of the stored batch that this command continues or shares runs with."""
     names, recipe = [each.protocol.name for each in recipes], recipes[0]
     worded: dict[tuple[str, ...], Sequence[PanelSetup] | None] = {}
     found = None
@@ -41,21 +41,21 @@ async def as_begun(
             found = same
             break
 
-    def prints(listed: Sequence[PanelSetup]) -> tuple[str, ...]:
+    def fingerprints(listed: Sequence[PanelSetup]) -> tuple[str, ...]:
         return tuple(panel.setup.fingerprint(name) for panel in listed for name in names)
 
     # A file that was moved, or that is given more samples, is another batch with the same runs.
-    for same in {prints(same): same for same in worded.values() if same}.values() if not found else ():
+    for same in {fingerprints(same): same for same in worded.values() if same}.values() if not found else ():
         if [each async for each in batches.begun(store, islice(plan.runs(recipe, same), CHUNK))]:
             found = same
             break
-    return (found, [STORED_PROMPTS]) if found and prints(found) != prints(panels) else (panels, [])
+    return (found, [STORED_PROMPTS]) if found and fingerprints(found) != fingerprints(panels) else (panels, [])
 
 
 def _reworded(
     panels: Sequence[PanelSetup], earlier: dict[str, Setup], protocols: Sequence[str]
 ) -> Sequence[PanelSetup] | None:
-    """None where the user has since edited a prompt, the lenses or the rubric."""
+    """The panels with the earlier prompts. None if the user has since edited a prompt, the lenses or the rubric."""
     reworded = []
     for panel in panels:
         ours = panel.setup.own_wording(protocols, panel.setup)

@@ -15,7 +15,7 @@ POLL_SECONDS = 1.0
 
 
 class StopRule:
-    """Tells when going on would only add failures, or results that are degraded for good."""
+    """Stops a batch when going on would only add failures or permanently degraded results."""
 
     def __init__(self, *, keep_going: bool) -> None:
         self.cause: str | None = None
@@ -38,7 +38,7 @@ class StopRule:
 
 
 async def settle(runner: Runner, protocol: AnyProtocol, run_id: str, grants: Mapping[str, Any]) -> Result | None:
-    """Take a run as far as it goes. One that another batch is running is waited for, and is then not run again."""
+    """Run until it ends or stops. If another batch is running it, wait for that and do not run it again."""
     unless = ENDED if grants else (*ENDED, "awaiting_consent")
     while True:
         try:

@@ -19,7 +19,7 @@ _LAST = ("expected", "correct", "tags", "question", "disclosures", "error", "cal
 
 
 def check_out(out: Path, source: Path | None) -> None:
-    """The file is replaced whole, so it must be new, empty or a batch's own."""
+    """Refuse an output file that is not new, empty or an earlier batch's output, since it will be replaced."""
     if out.suffix.lower() not in sheets.SUFFIXES:
         raise InputError(f"--out {out}: end its name with .jsonl, .csv, .tsv or .xlsx.")
     if out.is_symlink() or (
@@ -59,7 +59,7 @@ async def lines(batch: Batch, answer: str) -> AsyncIterator[Line]:
 async def publish(
     rows: AsyncIterator[Line], out: Path | None, own: Sequence[str | tuple[str, str]], *, with_failed: bool
 ) -> dict[str, Any]:
-    """Write the file anew, and count. A batch that stopped leaves its failures out: a resume takes them up."""
+    """Rewrite the output file and return the counts. A stopped batch omits its failures, which a resume retries."""
     counts, failures, usage = Counter[str](), Counter[str](), Usage()
     disclosed: dict[str, Any] = {}
     patterns = dict(each for each in own if isinstance(each, tuple)) | {"disclosures": "{code}"}

@@ -76,14 +76,14 @@ class Plan:
         self, source: Iterable[Placed], recipe: RunRecipe, panels: Sequence[PanelSetup], root: Path | None
     ) -> None:
         taken: dict[int, int] = {}
-        twins: Counter[str] = Counter()
+        copies: Counter[str] = Counter()
         most = 0
         for where, decision in source:
             row = _row(where, decision, root)
             if decision.id is None:  # named by its content, so that moving it reruns nothing
                 name = f"d-{digest(row.packet)[:10]}"
-                twins[name] += 1
-                row = replace(row, id=name + f"-{twins[name]}" * (twins[name] > 1))
+                copies[name] += 1
+                row = replace(row, id=name + f"-{copies[name]}" * (copies[name] > 1))
             if (earlier := taken.setdefault(hash(row.id), self.decisions)) != self.decisions:
                 first = next(each.where for index, each in enumerate(self.rows()) if index == earlier)
                 raise InputError(f"{where}: the id {row.id!r} is also that of {first}. Give each its own.")
@@ -98,7 +98,7 @@ class Plan:
         self.check_fit(recipe, panels)
 
     def check_fit(self, recipe: RunRecipe, panels: Sequence[PanelSetup]) -> None:
-        """If the largest packet fits each seat in every rotation, all do."""
+        """Check that the largest packet fits each seat's model in every rotation, and so that all packets do."""
         for panel in panels if self.largest else ():
             for rotation in range(len(panel.setup.config.pool)):
                 self.preview(self.largest, recipe, panel, rotation)
@@ -110,7 +110,7 @@ class Plan:
     def runs(
         self, recipe: RunRecipe, panels: Sequence[PanelSetup], only: Collection[tuple[str, str]] | None = None
     ) -> Iterator[Planned]:
-        """With `only`, for those pairs of a decision's id and a panel's name."""
+        """The batch's runs, in order. `only` limits them to these pairs of decision id and panel name."""
         name = recipe.protocol.name
         fingerprints = [panel.setup.fingerprint(name) for panel in panels]
         for index, row in enumerate(self.rows()):

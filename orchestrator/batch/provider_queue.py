@@ -61,44 +61,44 @@ class ProviderBatchQueue:
     async def serve(self) -> None:
         wave = 0
         while True:
-            await self._gathered()
-            held = await self._database.read(partial(submissions.holding, calls=list(self._waiting)))
+            await self._wait_until_quiet()
+            held = await self._database.read(partial(submissions.by_call, calls=list(self._waiting)))
             earlier: defaultdict[Submission, list[str]] = defaultdict(list)
             for call, submission in held.items():
                 earlier[submission].append(call)
             jobs = [partial(self._collect, *pair) for pair in earlier.items()]
             jobs += [
-                partial(self._submit, calls) for calls in self._parcels([c for c in self._waiting if c not in held])
+                partial(self._submit, calls) for calls in self._chunks([c for c in self._waiting if c not in held])
             ]
             self._tell(f"wave {(wave := wave + 1)}: {len(self._waiting):,} requests are with the providers")
-            await at_once([partial(self._explained, job) for job in jobs])
+            await at_once([partial(self._explain_errors, job) for job in jobs])
 
-    async def _gathered(self) -> None:
-        """Wait until every run has asked for all that it can."""
+    async def _wait_until_quiet(self) -> None:
+        """Wait until no more requests arrive, so that a wave holds all that the runs can ask for now."""
         seen = None
         while not self._waiting or seen != (len(self._waiting), self._writer.commits) or self._writer.is_busy:
             seen = len(self._waiting), self._writer.commits
             await anyio.sleep(QUIET_SECONDS)
 
-    def _parcels(self, calls: Sequence[str]) -> Iterator[list[str]]:
+    def _chunks(self, calls: Sequence[str]) -> Iterator[list[str]]:
         by_model: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         for call in calls:
             by_model[id(self._waiting[call].adapter), self._waiting[call].request.model].append(call)
         for group in by_model.values():
-            parcel: list[str] = []
+            chunk: list[str] = []
             size = 0
             for call in group:
                 weight = tokens.most(self._waiting[call].request) * 2  # as JSON, with its escapes
-                if parcel and (len(parcel) == MOST_REQUESTS or size + weight > MOST_BYTES):
-                    yield parcel
-                    parcel, size = [], 0
-                parcel.append(call)
+                if chunk and (len(chunk) == MOST_REQUESTS or size + weight > MOST_BYTES):
+                    yield chunk
+                    chunk, size = [], 0
+                chunk.append(call)
                 size += weight
-            yield parcel
+            yield chunk
 
     async def _submit(self, calls: Sequence[str]) -> None:
         adapter: TakesBatches = self._waiting[calls[0]].adapter
-        intent = await self._database.write(partial(submissions.intend, calls=calls))
+        intent = await self._database.write(partial(submissions.record_intent, calls=calls))
         try:
             remote = await adapter.submit(intent.id, {call: self._waiting[call].request for call in calls})
         except ProviderError as error:
@@ -118,9 +118,9 @@ class ProviderBatchQueue:
         remotes = [submission.remote_id] if submission.remote_id else await self._candidates(adapter, submission)
         for remote in remotes:
             pause = self._retry.initial_wait or 0.05
-            while not await self._patiently(partial(adapter.has_ended, remote)):  # noqa: ASYNC110
+            while not await self._with_retries(partial(adapter.has_ended, remote)):  # noqa: ASYNC110
                 await anyio.sleep(pause := min(pause * 1.5, LONGEST_POLL))
-            found = await self._patiently(partial(self._download, adapter, submission, remote, set(calls)))
+            found = await self._with_retries(partial(self._download, adapter, submission, remote, set(calls)))
             if found or submission.remote_id:
                 await self._database.write(partial(submissions.confirm, submission=submission.id, remote_id=remote))
                 for call in calls:
@@ -132,7 +132,7 @@ class ProviderBatchQueue:
 
     async def _candidates(self, adapter: TakesBatches, intent: Submission) -> list[str]:
         await anyio.sleep(min(SETTLE_SECONDS, max(0, intent.created_at + SETTLE_SECONDS - time.time())))
-        listed = await self._patiently(partial(adapter.candidates, intent.id, intent.size, intent.created_at))
+        listed = await self._with_retries(partial(adapter.candidates, intent.id, intent.size, intent.created_at))
         known = await self._database.read(submissions.remote_ids)
         return [remote for remote in listed if remote not in known]
 
@@ -146,7 +146,7 @@ class ProviderBatchQueue:
                 await self._database.write(partial(submissions.forget, submission=submission.id))
             raise
 
-    async def _patiently(self, ask: Callable[[], Awaitable[T]]) -> T:
+    async def _with_retries(self, ask: Callable[[], Awaitable[T]]) -> T:
         async def attempt() -> T:
             return await ask()
 
@@ -159,7 +159,7 @@ class ProviderBatchQueue:
         )(attempt)
         return answer
 
-    async def _explained(self, job: Callable[[], Awaitable[None]]) -> None:
+    async def _explain_errors(self, job: Callable[[], Awaitable[None]]) -> None:
         try:
             await job()
         except ProviderError as error:

@@ -30,7 +30,7 @@ class Escalation(Value):
     council_cost_usd: float | None
     saved_calls: int
     saved_usd: float | None
-    """Against a council for every decision, less what the polls cost. It is negative where polling did not pay."""
+    """The saving over holding a council for every decision. It is negative if polling cost more than it saved."""
     basis: Literal["measured", "estimated"]
     """Where the price of a council comes from: the mean of those held, or the estimate if none was."""
 
@@ -51,17 +51,17 @@ class BatchResult(Value):
     failed: int = 0
     pending: int = 0
     reused: int = 0
-    """Those that had ended before this command."""
+    """The runs that had ended before this command."""
     scored: int = 0
     correct: int = 0
     failures: dict[str, int] = Field(default_factory=dict)
-    """The commonest causes."""
+    """The commonest causes of failure, with their counts."""
     usage: Usage = Usage()
     seconds: float = 0
     disclosures: tuple[Disclosure, ...] = ()
     estimate: Estimate | None = None
     first_packet: Packet | None = None
-    """In a dry run, to show how the rows are read."""
+    """Set in a dry run, to show how the rows are read."""
     previews: tuple[PanelResult | SerializeAsAny[Result], ...] = ()
     """The first few decisions, where consent is awaited."""
     escalation: Escalation | None = None

@@ -82,18 +82,18 @@ class BatchRunner:
             p.name: Runner(p.setup, batch.store, p.adapters, settings.on_event, self.limits) for p in panels
         }
         self.note = ""
-        self._is_whole = False
-        """Whether all its runs are listed. Before that, rewriting the file could lose rows."""
+        self._all_runs_listed = False
+        """Until all the batch's runs are listed, rewriting the output file could lose rows."""
 
     async def run(self) -> BatchResult:
         began = time.monotonic()
         try:
             await self.open()
-            if self.is_gated and (paused := await self._preview()):
+            if self.awaits_consent and (paused := await self._preview()):
                 return paused
             await at_once([self._run_all], beside=[self._refresh] if self.settings.out else [])
         except anyio.get_cancelled_exc_class():
-            if self._is_whole:
+            if self._all_runs_listed:
                 with anyio.CancelScope(shield=True):
                     await self._publish(with_failed=False)
             raise
@@ -103,7 +103,7 @@ class BatchRunner:
         return await self._conclude(time.monotonic() - began)
 
     async def planned(self) -> BatchResult:
-        """The estimate leaves out the runs that have ended."""
+        """The result of a dry run. Its estimate leaves out the runs that have ended."""
         earlier = begun(self.batch.store, self.plan.runs(self.recipe, self.panels))
         ended = Counter(
             [(each.spec.decision_id or "", each.panel) async for each, status in earlier if status in ENDED]
@@ -116,7 +116,7 @@ class BatchRunner:
         return self._result("planned", None, {"estimate": estimate, "out": None, **shown})
 
     @cached_property
-    def is_gated(self) -> bool:
+    def awaits_consent(self) -> bool:
         """Whether its runs would pause for consent."""
         protocol = self.recipe.protocol
         if self.settings.consent or not protocol.needs_consent:
@@ -150,7 +150,7 @@ class BatchRunner:
         counts = (await self.batch.info()).runs
         ended = sum(counts.get(status, 0) for status in ENDED)
         self.reused += max(0, ended - self.done)
-        self._is_whole = not self.settings.escalate or self.total > 0
+        self._all_runs_listed = not self.settings.escalate or self.total > 0
         self.total, self.done = sum(counts.values()), ended
 
     async def spent(self) -> Spend:
@@ -162,7 +162,7 @@ class BatchRunner:
                 total += Spend(usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"])
             else:
                 total += charged(await self.batch.store.entries(item.run_id), self.runners[item.panel].setup)
-        if self.settings.escalate:  # an earlier command's councils count too, before they are items again
+        if self.settings.escalate:  # councils that an earlier command held are not listed yet, but still count
             async for each, _ in begun(self.batch.store, self.plan.runs(self.settings.escalate[1], self.panels)):
                 total += charged(await self.batch.store.entries(each.spec.run_id), self.runners[each.panel].setup)
         return total
@@ -245,7 +245,7 @@ class BatchRunner:
                 yield item
 
         if not self.settings.provider_batch or all(item.status in ("queued", "awaiting_consent") for item in few):
-            self.limits.batch_queue = None  # the user is waiting for these
+            self.limits.batch_queue = None  # the user is waiting, so skip the slow batch API
         await self._run_locally(listed(), len(few))
         stored = [await self.batch.store.load(item.run_id) for item in few]
         shown = [self.recipe.protocol.result.model_validate(each.result or {}) for each in stored]
@@ -256,11 +256,11 @@ class BatchRunner:
         return self._result(*await self.batch.state(), counted | asked | {"out": None})
 
     async def _refresh(self) -> None:
-        """The file is whole at each moment, and rewriting it takes a small part of the time."""
+        """Rewrite the output file as runs end, rarely enough that it takes about 0.5% of the time at most."""
         took, published = 0.0, self.done
         while True:
             await anyio.sleep(max(REFRESH_SECONDS, 200 * took))
-            if self._is_whole and published != (published := self.done):
+            if self._all_runs_listed and published != (published := self.done):
                 began = time.monotonic()
                 await self._publish(with_failed=False)
                 took = time.monotonic() - began
@@ -273,7 +273,7 @@ class BatchRunner:
     async def _conclude(self, seconds: float) -> BatchResult:
         status, cause = await self.conclusion()
         fields = await self._publish(with_failed=status == "finished") | {"seconds": round(seconds, 2)}
-        if self.settings.weights:  # a decision's row may still lack what was paid for it
+        if self.settings.weights:  # the rows leave out unfinished decisions, whose cost still counts
             fields["usage"] = sum((await escalation.usage_by_protocol(self.batch)).values(), Usage())
         if self.settings.escalate and status == "finished":
             below, councils = self.settings.escalate

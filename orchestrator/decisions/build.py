@@ -16,7 +16,7 @@ _COPIED = [name for name in Packet.model_fields if name not in ("options", "evid
 
 
 def build_packet(decision: Decision, *, root: Path | None = None, rubric: Sequence[str] = ()) -> Packet:
-    """Files must lie under the decision's folder or `root`. The decision's own rubric outranks `rubric`."""
+    """Build the packet from files under the decision's folder or `root`. `rubric` is used if it has none."""
     files = _Files(decision, root)
     return Packet(
         **{name: getattr(decision, name) for name in _COPIED},

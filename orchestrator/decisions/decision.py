@@ -106,12 +106,12 @@ class Decision(Written):
 
     @property
     def folder(self) -> Path | None:
-        """Where its paths start; None means the working directory."""
+        """The folder that its paths are relative to. None means the working directory."""
         return self._folder
 
     @property
     def notices(self) -> tuple[str, ...]:
-        """What its file holds that seats are not shown."""
+        """Messages about the parts of its file that seats are not shown."""
         return self._notices
 
     @property
@@ -142,7 +142,7 @@ class Decision(Written):
         sources = _number("S", self.sources, taken)
         slugs = iter(ids.slugs([option.description for option in self.options if not option.id], taken))
         options = tuple(o if o.id else o.model_copy(update={"id": next(slugs)}) for o in self.options)
-        # The model is frozen, but nobody holds it yet.
+        # The model is frozen, but it is still being built, so changing it here is safe.
         self.__dict__.update(
             options=options,
             evidence=evidence,

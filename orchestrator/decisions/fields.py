@@ -70,7 +70,7 @@ AnyCaseLabel = Annotated[Label, BeforeValidator(_lower)]
 
 
 def plain_key(key: str) -> str:
-    """What `Status quo`, `status-quo` and `statusQuo` have in common."""
+    """Normalise a key, so that `Status quo`, `status-quo` and `statusQuo` are equal."""
     return _SEPARATORS.sub("", key).casefold()
 
 

@@ -49,7 +49,7 @@ class Part:
     role: str
     section: Section
     nested: bool = False
-    """It has its role from a section above it."""
+    """Whether it inherits its role from a parent section."""
 
 
 def role_of(heading: str) -> str | None:
@@ -105,7 +105,7 @@ def _place(section: Section, parent: Part | None) -> Part:
     if parent is None or role in ("outcome", "status"):
         return Part(role or "other", section)
     if parent.role in ("outcome", "status", "closing"):
-        # Only a heading at the wrong level gets out from under the outcome.
+        # Under the outcome, an options or analysis heading is taken to be at the wrong level, and keeps its role.
         inherits = role not in ("options", "analysis")
     else:
         within_an_option = parent.nested and parent.role in ("options", "analysis")

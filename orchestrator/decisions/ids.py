@@ -28,7 +28,7 @@ def words(text: str) -> list[str]:
 
 def key_words(text: str) -> list[str]:
     every = words(text)
-    # A last word is no filler: think of "Plan A".
+    # The last word is always kept, as in "Plan A".
     return [word for word in every[:-1] if word not in _FILLERS] + every[-1:]
 
 

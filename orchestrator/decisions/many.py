@@ -19,7 +19,7 @@ _DECISION_FILES = (*SYNTAXES, ".md", ".markdown", ".txt")
 _NEVER_DECISIONS = ("readme", "index", "license", "council", "template", "adr-template")
 
 Placed = tuple[str, Decision]
-"""Where a decision stands, for an error, and the decision."""
+"""A decision's location, for error messages, and the decision."""
 
 
 def read_decisions(path: Path, *, without: Collection[Path] = ()) -> Iterator[Placed]:

@@ -31,7 +31,7 @@ _OPEN_QUESTION = "What should be done about the problem in the context?"
 def parse_markdown(text: str, where: str) -> Decision:
     front_matter = FRONT_MATTER.match(text)
     if front_matter and not re.match(r"\s*(?:#.*\s+)*+(?:[\w\"' -]+[:=]|\Z)", front_matter[2]):
-        front_matter = None  # two rules with prose between them
+        front_matter = None  # it is prose between two horizontal rules
     body = text[front_matter.end() :] if front_matter else text
     body = _PASTED_MARKER.sub(lambda marker: marker[0].replace("\xa0", " "), body)
     visible = without_comments(body)
@@ -125,7 +125,7 @@ def _fields(parts: list[Part], *, decided: bool) -> dict[str, Any]:
 
 
 def _asked(problem: list[Block]) -> str:
-    """The last paragraph that asks something; of a long one, only the questions."""
+    """The last paragraph that holds a question. Of a long paragraph, only the questions are kept."""
     for block in reversed(problem):
         sentences = re.split(r"(?<=[.?!])\s+(?=[^a-z])|(?<=[。？])", " ".join(block.text.split()))
         asking = [index for index, sentence in enumerate(sentences) if sentence.rstrip("*_").endswith(("?", "？"))]
@@ -177,7 +177,7 @@ def _path(entry: str) -> str | None:
 
 
 def _merge_front_matter(data: dict[str, Any], front_matter: re.Match[str], where: str) -> list[str]:
-    """Add the keys that a decision has; the notices name the others."""
+    """Add the front matter's decision fields to `data`, and return a notice that names its other keys."""
     padded = "\n" * front_matter.string.count("\n", 0, front_matter.start(2)) + front_matter[2]
     keys = parse_document(padded, "yaml" if front_matter[1] == "---" else "toml", where) or {}
     if not isinstance(keys, dict):

@@ -87,7 +87,7 @@ def outline(text: str, *, is_heading: Callable[[str], bool]) -> list[Section]:
 
 
 def _add_definitions(section: Section, lines: list[str]) -> None:
-    """Link definitions are the only text that yields no token."""
+    """Keep the lines between tokens. They are link definitions, the only text that yields no token."""
     if text := "\n".join(lines).strip():
         section.blocks.append(Block("definitions", text))
 

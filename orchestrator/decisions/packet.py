@@ -94,7 +94,7 @@ class Packet(Value):
         return tuple(dict.fromkeys([*(option.id for option in self.options), NONE, UNKNOWN]))
 
     def resolve(self, answer: str | None) -> str | None:
-        """`none` means the status quo, where an option is marked as that."""
+        """Turn the answer `none` into the status quo option's id, if there is such an option."""
         if answer == NONE:
             return next((option.id for option in self.options if option.status_quo), NONE)
         return answer

@@ -24,7 +24,7 @@ _SHORT_OPTION = 4
 
 @lru_cache(maxsize=1024)
 def column(header: str) -> tuple[str, bool] | None:
-    """The field that a header names, and whether its cell is one item of a list. None for the user's own."""
+    """The field that a header names, and whether its cell is one item of a list. None for other columns."""
     key = re.sub(r"[#.:*]", "", plain_key(header))
     known = field_names(Decision) | field_names(Activation) | {"decisionid": "id"}
     if key in known:
@@ -68,7 +68,7 @@ def _option(text: str) -> dict[str, Any]:
 
 
 def evidence_item(text: str, folder: Path | None = None) -> dict[str, str]:
-    """Typed as `[LABEL:] TEXT`. Given a folder, the name of a file in it stands for that file."""
+    """Parse `[LABEL:] TEXT`. If TEXT names a file in `folder`, the item is that file."""
     label, colon, rest = text.partition(":")
     item = {"label": label.strip()} if colon and label.strip().lower() in LABELS else {}
     text = rest.strip() if item else text
@@ -77,7 +77,7 @@ def evidence_item(text: str, folder: Path | None = None) -> dict[str, str]:
 
 
 def _in_order(header: str) -> tuple[int, str]:
-    """`option 2` comes before `option 10`, wherever their columns stand."""
+    """A sort key that puts `option 2` before `option 10`."""
     key = plain_key(header)
     return len(key), key
 

@@ -65,6 +65,6 @@ def _are_decision_keys(keys: list[str]) -> bool:
 
 
 def _is_question_key(key: str) -> bool:
-    """Also with a letter swapped, dropped or doubled; but "questions:" starts prose."""
+    """Whether the key is "question" or a misspelling of it. "questions" is not, since it starts prose."""
     key = key.lower()
     return key != "questions" and 7 <= len(key) <= 9 and len(set(key) ^ set("question")) <= 1 and key[0] == "q"

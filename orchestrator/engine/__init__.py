@@ -1,1 +1,1 @@
-"""What every protocol runs on: rounds of seats, over a journal."""
+"""The engine that every protocol runs on. It runs rounds of seats and records them in a journal."""

@@ -1,4 +1,4 @@
-"""Doing things at once, with errors as plain as if they were done in turn."""
+"""Runs jobs concurrently, and raises a plain error in place of an exception group."""
 
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""A protocol, described once. The engine runs it, and every front reads what it offers from here."""
+"""The description of a protocol. The engine runs it, and the CLI and the servers read its options from here."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,7 +47,7 @@ class Case:
 class Protocol(Generic[Brief, Res]):
     name: str
     brief: type[Brief]
-    """All that the flow starts from. It is stored with the run."""
+    """The model of the flow's input, which is stored with the run."""
     result: type[Res]
     """Every field has a default, since a run that stops has few of them."""
     flow: Callable[[Run, Brief], Awaitable[Res]]
@@ -71,12 +71,12 @@ class Protocol(Generic[Brief, Res]):
     """By default, the question."""
     load_config: Callable[[Settings], Config] = load_config
     batch_key: Callable[[Config, Any], Mapping[str, Any]] | None = None
-    """What tells two batches of one file apart. By default, the options that differ from their defaults."""
+    """The settings that distinguish two batches of one file. By default, the options not at their defaults."""
     needs_consent: bool = False
     free_rounds: Sequence[str] = ()
     """The rounds that run without consent. A run pauses before any other."""
     served: Sequence[str] | None = None
-    """The options that servers offer. By default no text, since that could be a command or a path."""
+    """The options that servers offer. By default free text is left out, since it could be a command or a path."""
     confine: Callable[[dict[str, Any], Callable[[Path | str], Path]], dict[str, Any]] | None = None
     """Changes a request's options on a server, given a function that keeps a path under the server's roots."""
 
@@ -87,7 +87,7 @@ class Protocol(Generic[Brief, Res]):
     report: Callable[[Res], Iterable[Block]] | None = None
     """A title and a body. Warnings, disclosures and the cost are added to it. By default it lists the fields."""
     record: Callable[[Res], Record] | None = None
-    """For `--format adr`."""
+    """Builds the decision record that `--format adr` writes."""
     exports: Mapping[str, Callable[[Res], object]] = field(default_factory=dict)
     """Further formats by name, each giving text or JSON data."""
 
@@ -110,7 +110,7 @@ class Protocol(Generic[Brief, Res]):
         )
 
     async def play(self, run: Run, brief: Brief) -> Res:
-        """The flow's result, with all that the engine knows of the run."""
+        """Run the flow, and add the seats, usage and disclosures to its result."""
         try:
             return run.stamp(await self.flow(run, brief))
         except ConsentNeededError:

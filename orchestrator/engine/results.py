@@ -18,7 +18,7 @@ WITHOUT_PROSE = "without prose"
 Prose = Annotated[
     str, PlainSerializer(lambda text, info: WITHOUT_PROSE if info.context == WITHOUT_PROSE else text, str)
 ]
-"""A sentence that code wrote. A later version may word it otherwise, so `verify` leaves it to the run's seal."""
+"""Text written by our code. A later version may reword it, so `verify` checks it only through the run's seal."""
 
 
 class Disclosure(Value):
@@ -39,7 +39,7 @@ class Usage(Value):
     unsettled_calls: int = 0
     """Calls that may have been billed, but whose outcome or size is unknown."""
     unsettled_usd: float = 0.0
-    """Their worst case. It counts against a cap, on top of the known cost."""
+    """The worst-case cost of the unsettled calls. It counts against a cap, on top of the known cost."""
 
     def __add__(self, other: "Usage") -> "Usage":
         pairs = {name: (getattr(self, name), getattr(other, name)) for name in Usage.model_fields}
@@ -77,12 +77,12 @@ class Result(Value):
 
     @property
     def passed(self) -> bool:
-        """False where the answer is no: a serious finding stands, or a loop did not converge."""
+        """False if a serious finding stands, or a loop did not converge."""
         return True
 
 
 def reading_notices(decision: Decision, packet: Packet) -> list[Disclosure]:
-    """What the user's files hold that seats do not see."""
+    """Disclosures for the parts of the user's files that seats do not see."""
     unread = (f"{item.id} ({item.file}): {item.notice}" for item in packet.evidence if item.notice)
     withheld = [Disclosure(code="withheld", message=notice) for notice in decision.notices]
     return withheld + [Disclosure(code="partly_read", message=message) for message in unread]

@@ -62,7 +62,7 @@ def scripted_notices(setup: Setup, adapters: Adapters) -> list[Disclosure]:
 
 
 class Runner:
-    """Runs under one setup. They share its adapters, pacing, budget and bans."""
+    """Starts and resumes runs of one setup, which share its adapters, pacing, budget and bans."""
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class Runner:
         spec, journal = await self.store.create(spec, title=title, setup=self.setup.body, pool=pool)
         if consent:
             await journal.write({Key("note", CONSENT): {"value": True}})
-        return await self._drive(protocol, brief, spec, journal, self.setup)
+        return await self._run_flow(protocol, brief, spec, journal, self.setup)
 
     async def resume(
         self,
@@ -136,7 +136,7 @@ class Runner:
             return None
         spec, journal = claimed
         setup, latest = self.setup, _amendment(journal)
-        if latest and set(latest["spares"]) - set(setup.models):  # an earlier resume seated them
+        if latest and set(latest["spares"]) - set(setup.models):  # an earlier resume added these models
             setup = Setup(setup.config, setup.prompts, tuple(dict.fromkeys([*latest["spares"], *setup.spares])))
         if latest != setup.settings if latest else spec.setup != setup.digest:
             journal.stage({Key("note", AMENDMENT, attempt=len(journal.of_kind("note")) + 1): setup.settings})
@@ -144,9 +144,9 @@ class Runner:
         journal.stage({key: body for key, body in granted.items() if key not in journal})
         if count_spent:
             self.caller.limits.budget.spent += accounts.charged(journal, setup)
-        return await self._drive(protocol, protocol.brief.model_validate(spec.brief), spec, journal, setup)
+        return await self._run_flow(protocol, protocol.brief.model_validate(spec.brief), spec, journal, setup)
 
-    async def _drive(
+    async def _run_flow(
         self,
         protocol: Protocol[Brief, Res],
         brief: Brief,

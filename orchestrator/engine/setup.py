@@ -9,7 +9,7 @@ from ..values import canon, digest, sha256
 from .calls.models import Model, describe
 from .prompts.templates import PRESET_TEXTS, Prompts
 
-# The rest decides who sits where and what they read, so it holds for the whole of a run.
+# A resume may change only these. The other settings decide the seating and the prompts.
 _AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel")
 
 
@@ -50,7 +50,7 @@ class Setup:
         return sha256(canon([config, models, self.prompts.used_by(protocol)]))
 
     def own_wording(self, protocols: Iterable[str], today: "Setup") -> dict[str, str]:
-        """What the user chose of the templates, the lenses and the rubric. An upgrade does not change it."""
+        """Identifies the templates, lenses and rubric that the user chose, in a form that survives an upgrade."""
         used = {name for protocol in protocols for name in today.prompts.protocols[protocol]["templates"]}
         texts: dict[str, Any] = {name: text for name, text in self.prompts.sources.items() if name in used}
         texts |= self.config.model_dump(mode="json", include=set(PRESET_TEXTS))

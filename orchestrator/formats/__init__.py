@@ -1,1 +1,1 @@
-"""Bytes to text to checked values, for every file that users hand in."""
+"""Decodes, parses and validates the files that users hand in, and writes output files."""

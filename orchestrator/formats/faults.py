@@ -1,4 +1,4 @@
-"""What every document syntax refuses, in the same words."""
+"""The limits and error messages that the JSON, YAML and TOML readers share."""
 
 import re
 
@@ -10,7 +10,7 @@ LONE_SURROGATE = "text holds half of a Unicode surrogate pair. Write the whole c
 
 
 class DocumentFault(Exception):
-    """A fault at a line; the caller knows the file."""
+    """An error at a line of a document. The caller adds the file's name."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)

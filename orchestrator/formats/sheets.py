@@ -29,7 +29,7 @@ def is_table(path: Path) -> bool:
 
 @contextmanager
 def writing(path: Path, columns: Sequence[str] = ()) -> Iterator[Write]:
-    """A table has these `columns`. JSON Lines takes each row whole."""
+    """Yield a function that writes one row. A table gets only `columns`, and JSON Lines gets the whole row."""
     suffix = path.suffix.lower()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,14 +50,14 @@ def writing(path: Path, columns: Sequence[str] = ()) -> Iterator[Write]:
 
 def as_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([columns, *([_inert(_cell(row.get(name))) for name in columns] for row in rows)])
+    csv.writer(text).writerows([columns, *([_escaped(_cell(row.get(name))) for name in columns] for row in rows)])
     return text.getvalue()
 
 
 @contextmanager
 def _lines(path: Path, _columns: Sequence[str]) -> Iterator[Write]:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        # Some readers would end a line at these.
+        # These characters are escaped, since some readers treat them as line ends.
         yield lambda row: file.write(
             _BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(row, ensure_ascii=False)) + "\n"
         )
@@ -71,14 +71,14 @@ def _delimited(path: Path, columns: Sequence[str]) -> Iterator[Write]:
 
         def write(row: Mapping[str, Any]) -> None:
             nonlocal is_ascii
-            cells = [_inert(_cell(row.get(column))) for column in columns]
+            cells = [_escaped(_cell(row.get(column))) for column in columns]
             is_ascii = is_ascii and all(str(cell).isascii() for cell in cells)
             writer.writerow(cells)
 
         file.write(writer.dialect.delimiter.join(columns) + "\r\n")
         yield write
     with path.open("wb") as whole, body.open("rb") as rest:
-        whole.write(b"" if is_ascii else b"\xef\xbb\xbf")  # without the mark, Excel reads a code page
+        whole.write(b"" if is_ascii else b"\xef\xbb\xbf")  # Excel needs this mark to read UTF-8
         shutil.copyfileobj(rest, whole)
 
 
@@ -115,6 +115,6 @@ def _cell(value: Any) -> Any:
     )
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run a cell that begins like a formula."""
+def _escaped(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|\t", value) else value

@@ -17,13 +17,13 @@ _CHUNK = 1 << 16
 
 def require_file(path: Path) -> None:
     if not path.is_file():
-        read_bytes(path)  # says what is wrong
+        read_bytes(path)  # raises the error that explains why it cannot be read
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: the file is over the limit of 2 GB. Split it.")
 
 
 def lines(path: Path) -> Iterator[str]:
-    """Each with an LF at its end, whatever the file has."""
+    """The file's lines, with every kind of line end read as LF."""
     require_file(path)
     number = 0
     try:
@@ -44,7 +44,7 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Where each line that is not blank stands, and its data."""
+    """The location and the parsed JSON of each line that is not blank."""
     for number, line in enumerate(lines(path), 1):
         if line.strip():
             yield (where := f"{path}, line {number}"), parse_document(line, "json", where, lines=False)

@@ -71,7 +71,7 @@ def _sheet(path: Path, is_header: IsHeader) -> Rows:
 
     streams.require_file(path)
     try:
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
             values, formulas = (load_workbook(path, read_only=True, data_only=each) for each in (True, False))
         with closing(values), closing(formulas):
             for sheet in (*values, *formulas):

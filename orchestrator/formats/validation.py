@@ -38,7 +38,7 @@ def validate(model: type[M], data: object, where: str) -> M:
 
 
 def nearest(word: str, known: Iterable[str], *, cutoff: float = 0.5) -> str | None:
-    """The known name that the word is most likely a slip for."""
+    """The known name that the word is most likely a misspelling of."""
     names = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word[:200].casefold(), names, n=1, cutoff=cutoff)
     return names[close[0]] if close else None

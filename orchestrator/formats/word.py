@@ -17,7 +17,7 @@ _NOTICE = (
     "Figures, images, headers, footers, comments and list numbers were not read. "
     "Page marks follow the breaks saved in the file."
 )
-_BREAK = "\f"  # XML cannot hold it, so no document's text does
+_BREAK = "\f"  # marks a page break; XML cannot hold it, so no document's text has it
 _SYMBOLS = {"tab": "\t", "cr": "\n", "noBreakHyphen": "-", "lastRenderedPageBreak": _BREAK}
 # Formatting, text that a tracked change removed, and the second copy of a text box.
 _UNREAD = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
@@ -60,7 +60,7 @@ def _read(data: bytes, where: str) -> tuple[str, list[str]]:
 
 
 def _text(element: Any) -> str:
-    """python-docx's own `.text` skips tracked insertions, content controls and text boxes."""
+    """An element's text. python-docx's own `.text` skips tracked insertions, content controls and text boxes."""
     name = _name(element)
     if name in _UNREAD:
         return ""

@@ -1,4 +1,4 @@
-"""A protocol's options as the fronts offer them, and as they come back."""
+"""Describes a protocol's options for the CLI and the servers, and validates the values that users give."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
@@ -27,7 +27,7 @@ def fields_of(protocol: AnyProtocol) -> dict[str, FieldInfo]:
 
 
 def served_fields(protocol: AnyProtocol) -> dict[str, FieldInfo] | None:
-    """None where a required option is not served, so that the protocol cannot be."""
+    """The options that servers offer. None if a required one is not among them, so it cannot be served."""
     fields = fields_of(protocol)
     closed = [name for name, field in fields.items() if choices(field) or kind(field) in (bool, int, float)]
     named = {*(closed if protocol.served is None else protocol.served), CONSENT}

@@ -12,7 +12,7 @@ from ..store import StoredRun
 
 GROUP = "orchestrator.protocols"
 
-# The fronts have options of these names, so a protocol that takes a decision cannot.
+# The CLI and the servers use these option names, so a protocol that takes a decision may not.
 RESERVED = {
     *("config", "preset", "models", "model", "chair", "store", "substitute", "no_substitute", "seed", "rotation"),
     *("max_cost", "max_tokens", "max_parallel", "providers", "on_event", "session", "run_id", "protocol", "decision"),
@@ -26,7 +26,7 @@ AnyProtocol = Protocol[Any, Any]
 
 @cache
 def installed() -> dict[str, AnyProtocol]:
-    """A plug-in cannot take the name of one of ours, and a broken one is passed over with a warning."""
+    """Load the protocols. A plug-in cannot replace a built-in one, and a broken one is skipped with a warning."""
     found: dict[str, AnyProtocol] = {}
     for entry in sorted(entry_points(group=GROUP), key=lambda e: (not e.module.startswith("orchestrator."), e.name)):
         try:
@@ -55,12 +55,12 @@ def protocol_named(name: str | AnyProtocol, own: AnyProtocol | None = None) -> A
 
 
 def deciding() -> list[AnyProtocol]:
-    """Those that take a decision."""
+    """The installed protocols that take a decision."""
     return [protocol for protocol in installed().values() if protocol.takes_decision]
 
 
 def packet_of(stored: StoredRun) -> Packet | None:
-    """A brief may hold its packet, or be one."""
+    """A stored run's packet, if it has one. It is either the brief itself or the brief's `packet` field."""
     protocol, brief = installed().get(stored.spec.protocol), stored.spec.brief
     data = brief if protocol and protocol.brief is Packet else brief.get("packet")
     return Packet.model_validate(data) if data else None

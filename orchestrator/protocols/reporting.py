@@ -65,7 +65,7 @@ def totals(usage: Usage) -> str:
 
 
 def closing(result: Result, *, by_seat: bool = True) -> list[Block]:
-    """Many seats are only summed."""
+    """The report's cost section. With more than `MOST_SEATS` seats, it shows only the totals."""
     rows = [
         (
             seat.seat,
@@ -97,6 +97,6 @@ def estimated(estimate: Estimate) -> str:
 
 
 def still_to_pay(result: Result) -> str:
-    """For a run that awaits consent."""
+    """A sentence on what the rest would cost, for a run that awaits consent."""
     estimate = getattr(result, "estimate", None)
     return f"The rest of the {result.protocol} would take {estimated(estimate) if estimate else 'further calls.'}"

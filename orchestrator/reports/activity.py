@@ -1,4 +1,4 @@
-"""What a run's seats are doing, read from its journal. So it is the same in any process, and after a restart."""
+"""What a run's seats are doing. It is read from the journal, so any process sees the same, even after a restart."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ class SeatState(Value):
     state: Literal["thinking", "replied", "failed", "interrupted"]
     option: str | None = None
     gist: str | None = None
-    """From its latest reply, which may yet prove invalid."""
+    """A short text from its latest reply, which may yet prove invalid."""
 
 
 class CallEvent(Value):

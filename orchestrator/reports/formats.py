@@ -28,7 +28,7 @@ def to_json(data: object) -> str:
 
 
 def write(value: object, blocks: Iterable[Block], format: str, console: Console | None = None) -> str:
-    """The formats that every report has."""
+    """Write a report in one of the formats that every report has."""
     if format == "json":
         return to_json(value)
     if format == "md":

@@ -19,7 +19,7 @@ from .transcript import Exchange, exchanges
 
 
 def run_page(stored: StoredRun, result: Result | None, **served: Any) -> str:
-    """`served` holds what only the web app shows."""
+    """Render a run's page. `served` holds the variables that only the web app passes."""
     packet = packet_of(stored)
     items = list(packet.citable.values()) if packet else []
     calls = exchanges(stored)

@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 from ..analysis.result import Comparison
 from ..document import Picture, brief, visible
 
-# A name is never read as mathematics.
+# `parse_math` is off, so that a $ in a name is not read as mathematics.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 _MARKS = {"panel": "D", "plurality": "s", "learned": "*", "model": "o", "repeated": "^"}
 
@@ -24,7 +24,7 @@ def plots(made: Comparison) -> Iterator[Picture]:
         ("Agreement (kappa)", _agreement),
         ("Calibration", _calibration),
     ):
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # of glyphs that a font lacks
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # about missing glyphs
             figure, svg = Figure(figsize=(7.5, 4.2), layout="constrained"), StringIO()
             if not draw(figure.subplots(), made):
                 continue
@@ -78,7 +78,7 @@ def _agreement(axes: Any, made: Comparison) -> bool:
 
 
 def _calibration(axes: Any, made: Comparison) -> bool:
-    """A council's words have no number, so they stand at three marks of their own."""
+    """Plot accuracy against confidence. Low, medium and high have no number, so they get fixed positions."""
     words = {"low": 0.5, "medium": 0.7, "high": 0.9}
     rated = [entry for entry in made.entries if entry.by_confidence]
     marks = []

@@ -19,7 +19,7 @@ class Exchange:
 
 
 def exchanges(stored: StoredRun) -> list[Exchange]:
-    """In the order that the calls left."""
+    """A run's calls, in the order that they were sent."""
     journal = Journal(stored.entries)
 
     def text(digest: str) -> str:

@@ -105,7 +105,7 @@ class Config(Value):
     members: Annotated[int, Field(ge=3, le=MAX_SEATS)] = 3
     reviewers: Annotated[int, Field(ge=2, le=MAX_SEATS)] = 2
     finders: Annotated[int, Field(ge=1, le=MAX_SEATS)] = 12
-    """The most that search one tree."""
+    """The most finders that search one tree."""
     tiers: dict[str, Tier] = Field(default_factory=dict)
     nodes: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     substitute: bool = True
@@ -119,12 +119,12 @@ class Config(Value):
     retry: Retry = Retry()
 
     def provider(self, name: str) -> ProviderConfig:
-        """The shipped preset of that name, if there is one, under what this config sets."""
+        """A provider's settings: its shipped preset, if it has one, overridden by this config."""
         own = self.providers[name].model_dump(exclude_unset=True) if name in self.providers else {}
         return ProviderConfig.model_validate(merge(shipped("providers").get(name, {}), own))
 
     def tier(self, name: str) -> tuple[str, ...]:
-        """A vertical for each skeptic of the tier. They are empty where the tier is only a number."""
+        """The vertical (speciality) of each skeptic in the tier. They are "" where the tier is only a number."""
         tiers = shipped("review")["tiers"] | self.tiers
         found = tiers.get(name) or next(
             (tier for key, tier in tiers.items() if key.casefold() == name.casefold()), None
@@ -134,7 +134,7 @@ class Config(Value):
         return ("",) * found if isinstance(found, int) else tuple(found)
 
     def focus(self, node: str) -> str:
-        """What a node's critic looks for. A node with no preset is led by its name."""
+        """What a node's critic looks for. For an unknown node, the instruction is made from its name."""
         nodes: dict[str, str] = shipped("review")["nodes"] | self.nodes
         return nodes.get(node, f"Review it as the stage named {node}.")
 

@@ -20,7 +20,7 @@ Layer = dict[str, Any]
 FOUND_CONFIG = Path("council.toml")
 VARIABLES = ("pool", "chair", "preset", "store", "prompts", "max_cost", "max_tokens", "max_parallel")
 
-# A file that was merely found may be a stranger's. It must not direct keys, prompts or writes anywhere.
+# A ./council.toml may come from a stranger's repository, so it may not redirect keys, prompts or writes.
 _TRUSTED_KEYS = ("store", "prompts")
 _TRUSTED_PROVIDER_KEYS = ("base_url", "base_url_env", "api_key_env", "extra_body")
 
@@ -61,7 +61,7 @@ def load_config(settings: Settings, *, use_found: bool = True) -> Config:
 
 
 def overlay(config: Config, settings: Settings) -> Config:
-    """A stored run's config under what was given explicitly. Files that are merely found play no part."""
+    """Apply the explicit settings over a stored run's config. Config files that were not named are ignored."""
     layers = [config.model_dump(exclude_unset=True), *_given(settings.get("config")), *_flags(settings)]
     return validate(Config, reduce(merge, layers), "the config")
 
@@ -124,6 +124,6 @@ def _preset(name: str) -> Layer:
 
 
 def _with_preset(layer: Layer) -> list[Layer]:
-    """A preset lies just under the layer that names it."""
+    """The layer, after the preset that it names, so that the layer overrides its preset."""
     name = layer.pop("preset", None)
     return [_preset(name), layer] if name else [layer]

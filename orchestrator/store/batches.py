@@ -38,7 +38,7 @@ class BatchInfo(Value):
     cause: str | None
     terms: dict[str, Any]
     runs: dict[str, int]
-    """How many have each status."""
+    """The number of runs with each status."""
     known_cost_usd: float
 
 
@@ -75,7 +75,7 @@ class Batch:
         self._row = batches.c.id == batch_id
 
     async def open(self, *, title: str, protocol: str, terms: Mapping[str, Any], bodies: Mapping[str, str]) -> None:
-        """Take the batch over, with no items yet."""
+        """Make this process the batch's owner, and clear its list of runs."""
         owner = self.store.owner
 
         def change(connection: Connection) -> None:
@@ -94,7 +94,7 @@ class Batch:
         await self.store.database.write(change, lock=self.id)
 
     async def add(self, planned: Sequence[Planned]) -> None:
-        """A run that has begun stays as it is."""
+        """Append runs to the batch. A run that has begun is not changed."""
 
         def change(connection: Connection) -> None:
             first = connection.scalar(select(func.max(batch_items.c.position)).where(self._own)) or 0
@@ -125,7 +125,7 @@ class Batch:
     async def items(
         self, *, without: Collection[str] = (), results: bool = False, protocol: str | None = None
     ) -> AsyncIterator[Item]:
-        """In order, read a few at a time, `without` those of some statuses."""
+        """The batch's items in order, read a page at a time. Those with a status in `without` are skipped."""
         columns: list[Any] = [batch_items, *runs.c["decision_id", "title", "protocol", "status", "seconds"]]
         query = select(*columns, *([runs.c.result] if results else [])).select_from(_ITEMS)
         query = query.where(self._own, runs.c.status.not_in(without)).order_by(batch_items.c.position).limit(CHUNK)
@@ -164,7 +164,7 @@ async def recent(store: Store) -> list[BatchInfo]:
 
 
 async def find(store: Store, name: str) -> Batch:
-    """By its id, a start of its id, its file's name, or as `last`. Of a file's batches, the newest."""
+    """Find a batch by its id, a prefix of its id, its file's name or `last`. A file's name gives its newest."""
     query = select(batches.c.id, batches.c.title).order_by(batches.c.created_at.desc())
     known = await store.database.rows(query)
     named = [row.id for row in known if name in ("last", row.title)][:1]

@@ -1,4 +1,4 @@
-"""What a cluster's processes tell each other through the store: a batch's progress, its budget, and the pace."""
+"""The state that a cluster's processes share through the store: a batch's progress, budget and rate limits."""
 
 import json
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from .tables import batch_items, batches, holds, runs
 Amount = tuple[float, int]
 """USD and tokens."""
 
-_TICKET = text(
+_BOOK = text(
     f"INSERT INTO pacing VALUES (:provider, {NOW} + :gap) ON CONFLICT (provider) DO UPDATE "
     f"SET next_start = GREATEST(pacing.next_start, {NOW} - :slack) + :gap RETURNING next_start - :gap - {NOW}"
 )
@@ -27,7 +27,7 @@ def running(connection: Connection, batch_id: str | None = None) -> dict[str, di
 
 
 def due(connection: Connection, batch_id: str, submission: str, run_id: str) -> tuple[dict[str, Any], Any] | None:
-    """The batch's terms and the run's protocol and status, if that submission still holds."""
+    """The batch's terms and the run's protocol and status. None if that submission is no longer current."""
     terms = running(connection, batch_id).get(batch_id, {})
     run = connection.execute(select(runs.c.protocol, runs.c.status).filter_by(id=run_id)).one_or_none()
     return (terms, run) if run and terms.get("cluster") == submission else None
@@ -67,7 +67,7 @@ def slots(connection: Connection) -> list[int]:
 
 def book(connection: Connection, provider: str, gap: float, slack: float) -> float:
     """Take the next `gap` seconds of a provider's schedule, and say how long it is until they begin."""
-    return max(0.0, float(connection.scalar(_TICKET, {"provider": provider, "gap": gap, "slack": slack})))
+    return max(0.0, float(connection.scalar(_BOOK, {"provider": provider, "gap": gap, "slack": slack})))
 
 
 def spent(connection: Connection, batch_id: str, *, lock: bool = False) -> Amount:
@@ -96,13 +96,13 @@ def hold(connection: Connection, batch_id: str, owner: str, call: str, worst: Am
 
 def release(connection: Connection, batch_id: str, owner: str, call: str, charged: Amount) -> None:
     spent(connection, batch_id, lock=True)
-    # A hold that is gone was charged at its worst, while its worker seemed dead.
+    # If the hold is gone, this worker was taken for dead and the call was already charged at its worst case.
     if connection.execute(delete(holds).filter_by(id=f"{call} {owner}")).rowcount:
         charge(connection, batch_id, charged)
 
 
-def charge_the_dead(connection: Connection) -> None:
-    """A dead worker's calls may have been billed, so they count at their worst."""
+def charge_dead_workers(connection: Connection) -> None:
+    """Charge the calls of dead workers at their worst case, since they may have been billed."""
     for owner, batch_id in connection.execute(select(holds.c.owner, holds.c.batch_id).distinct()).all():
         if not owners.is_alive(connection, owner):
             spent(connection, batch_id, lock=True)

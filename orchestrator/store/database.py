@@ -18,7 +18,7 @@ from .migrations import migrate, pending
 
 T = TypeVar("T")
 
-_CURES = {
+_ADVICE = {
     "full": "Free some space, then resume. What was stored stays.",
     "I/O error": "Check that the disk has space, then resume. What was stored stays.",
     "malformed": "The file is damaged, and was left as it is. Restore a copy, try `sqlite3 FILE .recover`, "
@@ -45,8 +45,8 @@ class Database:
         location = location or str(default_location())
         self.is_shared = postgres.is_url(location)
         self.name = postgres.shown(location) if self.is_shared else location
-        self._lane: sqlite.FastLane | None = None
-        with self._explained():
+        self._inline_writer: sqlite.InlineWriter | None = None
+        with self._explain_errors():
             self.engine = (postgres if self.is_shared else sqlite).connect(location)
         try:
             if self.read_now(pending):
@@ -62,48 +62,48 @@ class Database:
         return await self.read(lambda connection: connection.execute(query).all())
 
     async def write(self, change: Callable[[Connection], T], *, lock: str = "") -> T:
-        """Changes under the same `lock` take turns. In SQLite all do."""
+        """Run a write transaction. Those with the same `lock` run one at a time; in SQLite, all do."""
         return await anyio.to_thread.run_sync(partial(self.write_now, change, lock=lock))
 
     def read_now(self, query: Callable[[Connection], T]) -> T:
-        with self._explained():
+        with self._explain_errors():
             return postgres.read(self.engine, query) if self.is_shared else sqlite.transact(self.engine, query, "BEGIN")
 
     def write_now(self, change: Callable[[Connection], T], *, lock: str = "", once: bool = True) -> T:
-        with self._explained():
+        with self._explain_errors():
             if self.is_shared:
                 return postgres.write(self.engine, change, lock, once=once)
             # Taking the lock at the start makes a second writer wait, where an upgrade would fail at once.
             return sqlite.transact(self.engine, change, "BEGIN IMMEDIATE")
 
     def write_at_once(self, change: Callable[[Connection], object]) -> bool:
-        """Make a small change in the caller's thread, if that needs no waiting."""
+        """Make a small change in the calling thread. Returns False, with nothing changed, if it would have to wait."""
         if self.is_shared:
             return False
-        with self._explained():
-            self._lane = self._lane or sqlite.FastLane(self.engine)
-            return self._lane.write(change)
+        with self._explain_errors():
+            self._inline_writer = self._inline_writer or sqlite.InlineWriter(self.engine)
+            return self._inline_writer.write(change)
 
     async def scrub(self) -> None:
         """Clear deleted text out of SQLite's write-ahead log, which other processes may keep open."""
         if not self.is_shared:
-            with self._explained():
+            with self._explain_errors():
                 await anyio.to_thread.run_sync(
                     sqlite.transact, self.engine, lambda _: None, "PRAGMA wal_checkpoint(TRUNCATE)"
                 )
 
     def close(self) -> None:
-        if self._lane:
-            self._lane.close()
+        if self._inline_writer:
+            self._inline_writer.close()
         self.engine.dispose()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except StoreError as error:
             raise StoreError(f"The store {self.name} cannot be used: {error}.") from None
         except (DBAPIError, sqlite3.Error, OSError) as error:
             cause = str(getattr(error, "orig", error))
-            cure = next((cure for sign, cure in _CURES.items() if sign in cause), "Check --store.")
-            raise StoreError(f"The store {self.name} cannot be used: {cause}. {cure}") from None
+            advice = next((advice for sign, advice in _ADVICE.items() if sign in cause), "Check --store.")
+            raise StoreError(f"The store {self.name} cannot be used: {cause}. {advice}") from None

@@ -79,11 +79,11 @@ class Journal:
         return self._entries[key].digest
 
     def stage(self, bodies: Mapping[Key, Mapping[str, Any]]) -> None:
-        """Add entries that are stored with the next write. Nothing takes effect outside a run without one."""
+        """Add entries that the next `write` stores. A write precedes every effect outside the run."""
         if self.lease is None:
             raise ReplayError(f"The journal lacks {next(iter(bodies), 'an entry')}.")
         for key, body in bodies.items():
-            # The same bytes as `canon` gives for a lone text, several times sooner.
+            # For a text entry, `to_json` gives the same bytes as `canon` and is several times faster.
             text = to_json(body).decode() if key.kind == "text" else canon(body)
             self._add(entry := Entry(key, body, sha256(str(key), text)))
             self._staged.append((self.lease.run_id, *key, text, entry.digest))
@@ -97,7 +97,7 @@ class Journal:
     ) -> None:
         """Store the entries and make the change together, and return once they are durable."""
         if self._failure and not closing:
-            raise self._failure  # a later entry may lean on one that was not stored
+            raise self._failure  # a later entry may depend on one that was not stored
         self.stage(bodies)
         rows, self._staged = [] if self._failure else self._staged, []
         try:

@@ -19,7 +19,7 @@ from .postgres import NOW
 HEARTBEAT_SECONDS = 2
 LEASE_SECONDS = 10
 
-# By the database's clock. After its restart every owner gets a whole lease to call in.
+# This uses the database's clock. After a database restart, every owner gets a full lease to report again.
 ALIVE = (
     "SELECT id, slots FROM owners WHERE "
     f"GREATEST(seen_at, extract(epoch FROM pg_postmaster_start_time())) > {NOW} - {LEASE_SECONDS}"
@@ -45,7 +45,7 @@ def is_alive(connection: Connection, owner: str | None) -> bool:
         return False
     host, pid, started = owner.split(" ")[-3:]
     is_here = host == socket.gethostname()
-    if connection.dialect.name == "sqlite":  # the file is used from one machine: another name is an earlier container
+    if connection.dialect.name == "sqlite":  # SQLite is used on one machine, so another host is an old container
         return is_here and _is_running(int(pid), int(started))
     if is_here and f".{_machine()} " in owner and not _is_running(int(pid), int(started)):
         return False
@@ -57,7 +57,7 @@ class Heartbeat:
 
     def __init__(self, database: Database, owner: str) -> None:
         self.slots = 0
-        """The decisions that it takes at once, if it is a worker."""
+        """How many decisions this process runs at once, if it is a worker."""
         self._database = database
         self._owner = owner
         self._stopped = threading.Event()

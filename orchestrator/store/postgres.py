@@ -13,10 +13,10 @@ from ..errors import InputError, require_extra
 
 T = TypeVar("T")
 
-PATIENCE = 120
-"""The seconds that a database which went away is waited for."""
+RETRY_SECONDS = 120
+"""How many seconds to keep retrying when the database is unreachable."""
 IDLE_SECONDS = 5
-"""After these the server ends a transaction that stands still, so that a paused process holds no lock for long."""
+"""The server ends a transaction that is idle this long, so that a paused process cannot keep its locks."""
 
 NOW = "CAST(extract(epoch FROM clock_timestamp()) AS DOUBLE PRECISION)"
 
@@ -68,11 +68,11 @@ def read(engine: Engine, query: Callable[[Connection], T]) -> T:
         with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
             return query(connection)
 
-    return _patiently(attempt)
+    return _with_retries(attempt)
 
 
 def write(engine: Engine, change: Callable[[Connection], T], lock: str, *, once: bool) -> T:
-    """A connection may break after its commit arrived. With `once`, a token shows that, and nothing is done twice."""
+    """Run a write transaction. With `once`, a token keeps a retry from repeating a commit whose reply was lost."""
     token = {"token": secrets.token_hex(12)}
     results: list[T] = []
 
@@ -84,15 +84,16 @@ def write(engine: Engine, change: Callable[[Connection], T], lock: str, *, once:
                 results.append(change(connection))
         return results[-1]
 
-    return _patiently(attempt)
+    return _with_retries(attempt)
 
 
-def _patiently(attempt: Callable[[], T]) -> T:
-    def passes(error: BaseException) -> bool:
-        # A lost connection, a restart or a deadlock passes. A full disk does not.
+def _with_retries(attempt: Callable[[], T]) -> T:
+    def is_transient(error: BaseException) -> bool:
+        # A lost connection, a restart or a deadlock is worth retrying. A full disk (53100) is not.
         if not isinstance(error, DBAPIError) or getattr(error.orig, "sqlstate", None) == "53100":
             return False
         return error.connection_invalidated or isinstance(error, OperationalError)
 
     wait = wait_random_exponential(0.05, max=1)
-    return Retrying(retry=retry_if_exception(passes), stop=stop_after_delay(PATIENCE), wait=wait, reraise=True)(attempt)
+    stop = stop_after_delay(RETRY_SECONDS)
+    return Retrying(retry=retry_if_exception(is_transient), stop=stop, wait=wait, reraise=True)(attempt)

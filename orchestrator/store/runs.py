@@ -47,7 +47,7 @@ class Store:
 
     @property
     def owner(self) -> str:
-        """This process, as runs name it. From the first use on, a shared store sees it alive."""
+        """This process's owner id. In a shared store, the first use starts its heartbeat."""
         if self.database.is_shared and self.heartbeat is None:
             self.heartbeat = owners.Heartbeat(self.database, self._owner)
         return self._owner
@@ -92,7 +92,7 @@ class Store:
         return Journal(await self.database.read(lambda connection: _entries(connection, run_id)))
 
     async def next_rotation(self, pool: str) -> int:
-        """What a new run of the pool would be allotted now."""
+        """The rotation that the pool's next run would get."""
         query = select(rotations.c.runs).where(rotations.c.pool == pool)
         return await self.database.read(lambda connection: connection.scalar(query) or 0)
 
@@ -102,9 +102,9 @@ class Store:
         owner = self.owner
 
         def change(connection: Connection) -> tuple[RunSpec, Journal] | CouncilError | None:
-            # Raised here, an error would undo the other writes of its group.
+            # Errors are returned, since raising one would roll back the other writes of the same commit.
             try:
-                row = self._idle(connection, run_id)
+                row = self._lock_idle_run(connection, run_id)
                 if row.status in unless:
                     return None
                 spec, entries = _spec(row.spec, run_id), _entries(connection, run_id) if row.epoch else ()
@@ -123,7 +123,7 @@ class Store:
             raise claimed
         return claimed
 
-    async def close(self, spec: RunSpec, held: Journal, result: Mapping[str, Any] | None, answer: str = "") -> None:
+    async def close(self, spec: RunSpec, entries: Journal, result: Mapping[str, Any] | None, answer: str = "") -> None:
         """Store the result, or none if the run was interrupted, and give up the lease."""
         values: dict[str, Any] = {"run_id": spec.run_id, "owner": None, "status": "interrupted"}
         if result is not None:
@@ -132,10 +132,10 @@ class Store:
                 "answer": one_line(answer) or None,
                 "cost_usd": result["usage"]["cost_usd"],
                 "result": json.dumps(result, ensure_ascii=False, separators=(",", ":")),
-                "seal": seal(spec, held, result),
-                "seconds": _seconds(held),
+                "seal": seal(spec, entries, result),
+                "seconds": _seconds(entries),
             }
-        await held.write({}, lambda connection: connection.execute(_UPDATE_RUN, values), closing=True)
+        await entries.write({}, lambda connection: connection.execute(_UPDATE_RUN, values), closing=True)
 
     async def load(self, name: str) -> StoredRun:
         """A run by its id, by a start of its id that no other shares, or as `last`."""
@@ -188,7 +188,7 @@ class Store:
     async def delete(self, name: str) -> str:
         def change(connection: Connection) -> str:
             run_id = self._find(connection, name)
-            setup = self._idle(connection, run_id).setup
+            setup = self._lock_idle_run(connection, run_id).setup
             connection.execute(delete(journal).where(journal.c.run_id == run_id))
             connection.execute(delete(batch_items).where(batch_items.c.run_id == run_id))
             connection.execute(delete(served).where(served.c.run_id == run_id))
@@ -213,7 +213,7 @@ class Store:
             raise InputError(f"Several runs begin with {name!r}: {', '.join(found)}. Give more of the id.")
         return str(found[0])
 
-    def _idle(self, connection: Connection, run_id: str) -> Any:
+    def _lock_idle_run(self, connection: Connection, run_id: str) -> Any:
         row = connection.execute(_LOCK_RUN, {"run_id": run_id}).one_or_none()
         if row is None:
             raise InputError(f"Run {run_id} has been deleted.")
@@ -243,11 +243,11 @@ def _spec(body: str, run_id: str) -> RunSpec:
         raise StoreError(f"the spec of run {run_id} is damaged") from None
 
 
-def _seconds(held: Journal) -> float:
+def _seconds(entries: Journal) -> float:
     """The time during which some call of the run was under way. The wait for a resume is no part of it."""
     total = reached = 0.0
-    outcomes = (entry for entry in held if entry.key.kind == "outcome")
-    requests = ((held.get(entry.key._replace(kind="request")) or entry.body, entry.body) for entry in outcomes)
+    outcomes = (entry for entry in entries if entry.key.kind == "outcome")
+    requests = ((entries.get(entry.key._replace(kind="request")) or entry.body, entry.body) for entry in outcomes)
     for start, end in sorted((request.get("at", 0), outcome.get("at", 0)) for request, outcome in requests):
         total, reached = total + max(0, end - max(start, reached)), max(reached, end)
     return round(total, 3)

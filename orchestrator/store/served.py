@@ -8,7 +8,7 @@ from .tables import runs, served
 
 
 def find(connection: Connection, run_id: str) -> Any:
-    """Its row, with the run's `status`: None where the run was never made."""
+    """The run's row in `served`, with its `status`, which is None if the run was never created."""
     query = select(served, runs.c.status).outerjoin(runs, runs.c.id == served.c.run_id)
     return connection.execute(query.where(served.c.run_id == run_id)).one_or_none()
 

@@ -55,7 +55,7 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     connection.execute("PRAGMA secure_delete = ON")
 
 
-class FastLane:
+class InlineWriter:
     """Commits for the event loop's own thread, which wait for neither a lock nor the disk.
 
     Under load, a second thread would wait for the interpreter at every statement, and each round for that thread.
@@ -74,7 +74,7 @@ class FastLane:
         self._flusher.start()
 
     def write(self, change: Callable[[Connection], object]) -> bool:
-        """False, with nothing changed, where someone else holds the lock."""
+        """Commit the change. Returns False, with nothing changed, if someone else holds the lock."""
         with self._connection.begin():
             try:
                 self._connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -99,7 +99,7 @@ class FastLane:
             is_last = self._closed.is_set()
             if not is_last:
                 self._written.clear()
-            # A disk that fails here fails the next commit too, which says so.
+            # A disk error is ignored here, since the next commit will fail too and report it.
             with suppress(DBAPIError), self._engine.begin() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
             if self._closed.wait(FLUSH_SECONDS):

@@ -1,4 +1,4 @@
-"""What was handed to a provider's batch API. The intent is stored before it leaves."""
+"""Records of what was sent to a provider's batch API. Each is stored before it is sent."""
 
 import secrets
 import time
@@ -20,7 +20,7 @@ class Submission:
     size: int
 
 
-def intend(connection: Connection, calls: Sequence[str]) -> Submission:
+def record_intent(connection: Connection, calls: Sequence[str]) -> Submission:
     intent = Submission(secrets.token_hex(12), None, time.time(), len(calls))
     connection.execute(insert(submissions), vars(intent))
     connection.execute(insert(submitted), [{"call": call, "submission": intent.id} for call in calls])
@@ -36,7 +36,7 @@ def forget(connection: Connection, submission: str) -> None:
     connection.execute(delete(submissions).filter_by(id=submission))
 
 
-def holding(connection: Connection, calls: Sequence[str]) -> dict[str, Submission]:
+def by_call(connection: Connection, calls: Sequence[str]) -> dict[str, Submission]:
     """The submission of each of these calls that has one."""
     query = select(submitted.c.call, submissions).join(submissions, submissions.c.id == submitted.c.submission)
     pages = (calls[start : start + _AT_A_TIME] for start in range(0, len(calls), _AT_A_TIME))

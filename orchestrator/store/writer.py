@@ -1,4 +1,4 @@
-"""One writer, which commits whatever has gathered while the last commit ran."""
+"""The single writer, which commits in one transaction all the writes that arrived during the last commit."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -58,17 +58,17 @@ class Writer:
         with anyio.CancelScope(shield=True):
             group = self._gathering = self._gathering or _Group()
             group.jobs.append(job)
-            await (self._lead(group) if len(group.jobs) == 1 else group.done.wait())
+            await (self._commit_group(group) if len(group.jobs) == 1 else group.done.wait())
         if group.error:
             raise StoreError(group.error)
         if job.refused and lease:
             raise LeaseLostError(f"Run {lease.run_id} was taken over or deleted by another process.")
         return job.result
 
-    async def _lead(self, group: _Group) -> None:
+    async def _commit_group(self, group: _Group) -> None:
         try:
             async with self._turn:
-                await anyio.lowlevel.checkpoint()  # the round's other seats join in
+                await anyio.lowlevel.checkpoint()  # lets the round's other seats add their writes
                 self._gathering = None
                 apply = partial(_apply, jobs=group.jobs)
                 if not self._database.write_at_once(apply):

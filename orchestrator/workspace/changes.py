@@ -20,7 +20,7 @@ LAST_LINE = 10_000_000
 MOST_PAIRS = 300_000
 
 Lines = tuple[int, int]
-"""The first and the last, counted from 1."""
+"""A range of lines: the first and the last, counted from 1."""
 
 
 class Change(Value):
@@ -32,7 +32,7 @@ class Change(Value):
     added: Annotated[int, Field(ge=0, le=LAST_LINE)]
 
     def touches(self, lines: Lines) -> bool:
-        """Lines put in just above or below count, as a guard for those lines would be."""
+        """Whether it affects these lines. An insertion just above or below counts, as it may guard them."""
         if not self.removed:
             return lines[0] <= self.line <= lines[1] + 1
         return overlap(lines, (self.line, self.line + self.removed - 1))
@@ -47,7 +47,7 @@ def between(file: str, before: bytes | None, after: bytes | None) -> Iterator[Ch
     same = _alike(old, new)
     end = _alike(old[same:][::-1], new[same:][::-1])
     old, new = old[same : len(old) - end], new[same : len(new) - end]
-    # Matching grows with the pairs of equal lines, but for the commonest. Past a bound, all between counts as changed.
+    # Diff time grows with the pairs of equal lines. Past a limit, the whole middle counts as one change.
     counts = Counter(new)
     is_slow = sum(counts[line] for line in old if counts[line] <= len(new) // 100 + 1) > MOST_PAIRS
     steps = [("replace", 0, len(old), 0, len(new))] if is_slow else SequenceMatcher(None, old, new).get_opcodes()
@@ -67,7 +67,7 @@ def of_edits(before: Tree, after: Tree) -> list[Change]:
 
 
 def followed(lines: Lines, changes: Sequence[Change]) -> Lines:
-    """Where these lines of the changes' file are afterwards."""
+    """Where a range of lines is after these changes to its file."""
 
     def moved(number: int, *, last: bool) -> int:
         shift = 0

@@ -39,7 +39,7 @@ async def failure_of(command: str, tree: Tree, seconds: float) -> str | None:
                     await process.wait()
             finally:
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)  # with all that it started
+                    os.killpg(process.pid, signal.SIGKILL)  # also kills the processes that it started
         if process.returncode == 0:
             return None
         # More is read than is kept, so that a secret at the cut is still whole when it is masked.

@@ -20,7 +20,7 @@ class Piece(TypedDict):
     changed: str
     problem: str | None
     missing: bool
-    """The file or line does not exist. One that is only withheld does."""
+    """Whether the file or line does not exist. It is False for a file that is only withheld."""
 
 
 def _piece(file: str, **fields: Any) -> Piece:
@@ -30,7 +30,7 @@ def _piece(file: str, **fields: Any) -> Piece:
 
 
 def relative(tree: Tree, path: str) -> str:
-    """A tool's path as the tree names it, with links followed. An absolute one may be of another checkout."""
+    """Convert a tool's path to the tree's name for the file. An absolute path may be of another checkout."""
     name = _under_root(tree, path)
     try:
         return tree.locate(name) or name
@@ -63,8 +63,8 @@ def around(tree: Tree, file: str, line: int | None, end: int | None = None, *, m
         return _piece(file, line=line, problem=str(error), missing=isinstance(error, MissingError))
 
 
-def spread(tree: Tree, names: Sequence[str], room: int, changed: Mapping[str, Sequence[Lines]]) -> dict[str, Any]:
-    """The `code` that fits, in the order given, and the names of the `unshown`. `partly` counts those not whole."""
+def fit(tree: Tree, names: Sequence[str], room: int, changed: Mapping[str, Sequence[Lines]]) -> dict[str, Any]:
+    """Fit files into `room` characters. Returns their `code`, the `unshown` names, and a `partly` shown count."""
     code, unshown, partly = [], [], 0
     for name in names:
         ranges = changed.get(name, ())

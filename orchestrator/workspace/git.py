@@ -30,8 +30,8 @@ def git(folder: Path, *arguments: str) -> bytes:
     return done.stdout
 
 
-def word(folder: Path, *arguments: str) -> str:
-    """A command's one line, or nothing where it fails."""
+def line(folder: Path, *arguments: str) -> str:
+    """A git command's one line of output, or "" if it fails."""
     try:
         return git(folder, *arguments).decode(errors="replace").removesuffix("\n")
     except InputError:
@@ -41,7 +41,7 @@ def word(folder: Path, *arguments: str) -> str:
 def top(folder: Path) -> Path | None:
     """The repository that holds the folder. None also where that repository ignores the folder."""
     found = next((each for each in (folder, *folder.parents) if _is_repository(each)), None)
-    return None if found is None or (found != folder and word(folder, "check-ignore", ".")) else found
+    return None if found is None or (found != folder and line(folder, "check-ignore", ".")) else found
 
 
 def _is_repository(folder: Path) -> bool:
@@ -56,10 +56,10 @@ def fork_point(folder: Path, ref: str) -> str:
     """Where HEAD left `ref`, as a pull request is compared. In a shallow clone, `ref` itself."""
     if top(folder) is None:
         raise InputError(f"--diff needs a git repository, and {folder} is in none.")
-    commit = word(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    commit = line(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     if not commit:
         raise InputError(f"--diff {ref}: {folder} has no such commit. Fetch it, or check the name.")
-    return word(folder, "merge-base", commit, "HEAD") or commit
+    return line(folder, "merge-base", commit, "HEAD") or commit
 
 
 def changed_since(folder: Path, commit: str) -> dict[str, bytes]:

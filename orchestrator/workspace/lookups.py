@@ -25,7 +25,7 @@ class Lookup(Value):
 
 
 def serve(tree: Tree, lookups: Sequence[Lookup]) -> list[str]:
-    """An answer to each lookup. A refusal is an answer too."""
+    """Answer each lookup. A refused one is answered with the reason."""
     answers = [_answer(tree, lookup) for lookup in lookups[:MOST_LOOKUPS]]
     return answers + [f"Refused: the rest, since a turn has {MOST_LOOKUPS} lookups."] * (len(lookups) > MOST_LOOKUPS)
 

@@ -31,7 +31,7 @@ class Snapshot(Value):
     branch: str = ""
     sha: str = ""
     prefix: str = ""
-    """The way from the top of the repository to the root."""
+    """The path from the top of the repository to the root."""
     only: str | None = None
     """The one file that seats may read."""
     whole: bool = False
@@ -48,16 +48,16 @@ class Snapshot(Value):
         planned = cls(
             root=str(root),
             archive=str(folder / f"{secrets.token_hex(16)}.snapshot"),
-            branch=git.word(root, "branch", "--show-current") if top else "",
-            sha=git.word(root, "rev-parse", "--verify", "--quiet", "HEAD") if top else "",
-            prefix=git.word(root, "rev-parse", "--show-prefix") if top else "",
+            branch=git.line(root, "branch", "--show-current") if top else "",
+            sha=git.line(root, "rev-parse", "--verify", "--quiet", "HEAD") if top else "",
+            prefix=git.line(root, "rev-parse", "--show-prefix") if top else "",
             excluded=tuple(path.relative_to(root).as_posix() for path in inside),
             **more,
         )
         return planned.model_copy(update={"digest": planned._write()})
 
     def open(self) -> ZipFile:
-        """A copy that was lost is taken again, if the tree is still as it was."""
+        """Open the archive. If it was lost, it is made again, provided that the tree has not changed."""
         try:
             return ZipFile(self.archive)
         except (OSError, BadZipFile):
@@ -68,7 +68,7 @@ class Snapshot(Value):
         return ZipFile(self.archive)
 
     def covers(self, name: str) -> bool:
-        """False for our own files, where they lie inside the root."""
+        """Whether the name lies outside the excluded paths, such as our own store inside the root."""
         return not any(f"{name}/".startswith(f"{other}/") for other in self.excluded)
 
     def discard(self) -> None:
@@ -126,5 +126,5 @@ class Snapshot(Value):
 
 
 def is_plain(name: str) -> bool:
-    """Without control characters, or bytes that are not text."""
+    """Whether the name has no control characters and no bytes that are not text."""
     return not re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)

@@ -31,7 +31,7 @@ class Edit(Value):
     new: str
 
 
-class _Base:
+class _SharedArchive:
     """The archive, shared by all the trees over it."""
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -58,21 +58,21 @@ class Tree:
         self.snapshot = snapshot
         self._parent = parent
         self._edits = edits
-        self._base: _Base = parent._base if parent else _Base(snapshot)
+        self._archive: _SharedArchive = parent._archive if parent else _SharedArchive(snapshot)
         self.lines = lru_cache(maxsize=64)(self._lines)
 
     def __enter__(self) -> "Tree":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._base.close()
+        self._archive.close()
 
     def edited(self, edits: Sequence[Edit]) -> "Tree":
         return Tree(self.snapshot, self, edits) if edits else self
 
     @property
     def manifest(self) -> Manifest:
-        return self._base.open()[1]
+        return self._archive.open()[1]
 
     @cached_property
     def written(self) -> dict[str, bytes]:
@@ -104,7 +104,7 @@ class Tree:
 
     def original(self, name: str) -> bytes | None:
         blob = self.manifest.get(name, {}).get("blob")
-        return self._base.open()[0].read(blob) if blob else None
+        return self._archive.open()[0].read(blob) if blob else None
 
     def data(self, name: str) -> bytes | None:
         return self.written[name] if name in self.written else self.original(name)

@@ -21,7 +21,7 @@ def url_of(store: Store) -> str:
 
 
 def client_for(store: Store) -> DBOSClient:
-    """Workflows hold only ids, as JSON, so nothing from the database is ever unpickled."""
+    """Connect to DBOS. Workflows hold only ids, as JSON, so nothing from the database is ever unpickled."""
     logging.getLogger("dbos").setLevel(logging.ERROR)
     is_set_up = text("SELECT to_regclass('dbos.workflow_status') IS NOT NULL")
     if not store.database.read_now(lambda connection: connection.scalar(is_set_up)):
@@ -35,7 +35,7 @@ def client_for(store: Store) -> DBOSClient:
 
 
 async def enqueue(store: Store, client: DBOSClient, batch_id: str, submission: str) -> None:
-    """A workflow for each run that is not settled. One too many does no harm: a run that has ended is not run again."""
+    """Queue a workflow for each unsettled run. A duplicate is harmless, as an ended run is not run again."""
     waiting = await store.database.read(partial(cluster.waiting, batch_id=batch_id))
     prefix = f"{batch_id}/{submission}/{secrets.token_hex(3)}"
 

@@ -22,7 +22,7 @@ class ClusterBatchRunner(BatchRunner):
 
     @cached_property
     def submission(self) -> str:
-        """Workers pass over what an earlier command queued, since its terms may no longer hold."""
+        """An id for this command. Workers skip what earlier commands queued, whose settings may be out of date."""
         return secrets.token_hex(6)
 
     @property
@@ -32,7 +32,7 @@ class ClusterBatchRunner(BatchRunner):
         return super().stored | asked | {"cluster": self.submission}
 
     async def open(self) -> None:
-        """Only the workers need keys. A batch that is running on the same terms is only watched."""
+        """Store the runs without checking keys, which only workers need. If they are queued already, just watch."""
         going = await self.batch.store.database.read(partial(cluster.running, batch_id=self.batch.id))
         self._is_queued = going.get(self.batch.id, {}) | {"cluster": self.submission} == self.stored
         self._is_queued &= not self.settings.escalate
@@ -40,14 +40,14 @@ class ClusterBatchRunner(BatchRunner):
 
     async def start(self) -> None:
         database, batch_id = self.batch.store.database, self.batch.id
-        # Decisions under way may be charged meanwhile, so the shared count is corrected and never set.
+        # Running decisions may be charged meanwhile, so the shared total is adjusted by a difference, not set.
         before = Spend(*await database.read(partial(cluster.spent, batch_id=batch_id)))
         self.limits.budget.spent = await self.spent()
         await database.write(
             partial(cluster.charge, batch_id=batch_id, amount=astuple(self.limits.budget.spent - before))
         )
         await database.write(partial(cluster.settle_all, batch_id=batch_id, statuses=ENDED))
-        if not self.is_gated:
+        if not self.awaits_consent:
             # A worker may have seen the polls end before their councils were added.
             await self.batch.mark("running", only_from=(*ACTIVE, "finished"))
 

@@ -6,7 +6,7 @@ from functools import partial
 import anyio
 from sqlalchemy import Connection
 
-from ...engine.calls.pacing import CATCH_UP, Tickets
+from ...engine.calls.pacing import CATCH_UP, SharedSchedule
 from ...engine.money.budget import Budget, BudgetSpentError, Spend
 from ...settings import Config
 from ...store import Store, cluster
@@ -14,7 +14,7 @@ from ...store import Store, cluster
 WAIT_SECONDS = 0.1
 
 
-def tickets(store: Store, provider: str) -> Tickets:
+def schedule(store: Store, provider: str) -> SharedSchedule:
     def book(gap: float) -> float:
         return store.database.write_now(partial(cluster.book, provider=provider, gap=gap, slack=CATCH_UP), once=False)
 

@@ -144,7 +144,7 @@ class Worker:
         async with self._joining:
             if terms["cluster"] not in self._submissions:
                 budget = shared.SharedBudget(Config(**terms["caps"]), self.store, batch_id)
-                limits, runners = SharedLimits(budget, tickets=partial(shared.tickets, self.store)), {}
+                limits, runners = SharedLimits(budget, schedule=partial(shared.schedule, self.store)), {}
                 async with AsyncExitStack() as stack:
                     for panel, digest in terms["panels"].items():
                         setup = Setup.restore(await self.store.setup(digest))
@@ -162,20 +162,20 @@ class Worker:
             await joined.connections.aclose()
 
     async def _housekeeping(self, client: DBOSClient) -> None:
-        """Every worker does this, so no one of them is needed."""
+        """Recover from dead workers and close finished batches. Every worker does this, so none is special."""
         database = self.store.database
         while True:
             await anyio.sleep(HOUSEKEEPING_SECONDS)
             with suppress(StoreError, DBAPIError):
                 await anyio.to_thread.run_sync(self._adopt, client)
-                await database.write(cluster.charge_the_dead, lock="holds")
+                await database.write(cluster.charge_dead_workers, lock="holds")
                 going = await database.read(cluster.running)
                 await self._close_submissions(but={*self._busy, *(terms["cluster"] for terms in going.values())})
                 for batch_id, terms in going.items():
                     await self._check_on(client, batch_id, terms["cluster"])
 
     def _adopt(self, client: DBOSClient) -> None:
-        """DBOS does not notice a dead worker."""
+        """Queue a dead worker's workflows again, since DBOS does not notice that it died."""
         held = client.list_workflows(status="PENDING", queue_name=dispatch.QUEUE, load_input=False, load_output=False)
         executors = {workflow.executor_id for workflow in held}
         dead = self.store.database.read_now(
@@ -194,7 +194,7 @@ class Worker:
         asked: Any = {"workflow_id_prefix": f"{batch_id}/{submission}/", "status": ["ENQUEUED", "PENDING"], "limit": 1}
         if await anyio.to_thread.run_sync(partial(client.list_workflows, **asked, load_input=False, load_output=False)):
             self._idle.discard(submission)
-        elif submission in self._idle:  # twice in a row, so its command is not just about to queue it
+        elif submission in self._idle:  # idle at two checks in a row, so its command is not about to queue it
             await dispatch.enqueue(self.store, client, batch_id, submission)
         else:
             self._idle.add(submission)

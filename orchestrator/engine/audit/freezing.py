@@ -18,7 +18,7 @@ class Freezer:
         self._chain = chain(journal)
 
     def freeze(self, round: str, lost: Mapping[str, str]) -> None:
-        """Close a round. The entry's hash covers the round's entries, and the freeze or spec before it."""
+        """Close a round with an entry that hashes its entries and the previous freeze (or the run's spec)."""
         body: dict[str, Any] = {
             "index": len(self._chain),
             "previous": self._journal.digest_of(self._chain[-1]) if self._chain else self._spec.digest,

@@ -104,7 +104,7 @@ def _chain_problems(stored: StoredRun, journal: Journal) -> Iterator[str]:
 
 
 async def _replay_problems(stored: StoredRun, protocol: Protocol[Any, Any]) -> list[str] | None:
-    """None where the rules have changed since, and the flow makes no allowance for that."""
+    """Returns None if the replay failed under newer rules and the flow never looked at the run's rules version."""
     try:
         table = table_of(stored.spec, stored_setup(stored.setup, stored.entries))
     except (CouncilError, KeyError, ValueError) as error:

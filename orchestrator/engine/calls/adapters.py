@@ -17,7 +17,7 @@ from .provider import Endpoint, Provider, ProviderError
 GROUP = "orchestrator.providers"
 NO_LIVE_CALLS = "COUNCIL_NO_LIVE_CALLS"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-TELLING_PIECE = 16
+KEY_FRAGMENT_LENGTH = 16
 SHORTEST_SECRET = 8  # shorter values are placeholders such as "ollama"
 
 
@@ -37,9 +37,9 @@ def read_key(variable: str | None) -> str | None:
     return os.environ.get(variable or "", "").strip() or None
 
 
-def _without(key: str, text: str, mark: str) -> str:
-    """Also takes out a long piece of the key, since a message may have been cut or escaped."""
-    size = min(len(key), TELLING_PIECE)
+def _redact_key(key: str, text: str, mark: str) -> str:
+    """Replace the key with `mark`. Long fragments go too, since a message may hold the key cut or escaped."""
+    size = min(len(key), KEY_FRAGMENT_LENGTH)
     pieces = [key[start : start + size] for start in range(len(key) - size + 1)]
     hits = sorted(found.start() for piece in pieces if piece in text for found in re.finditer(re.escape(piece), text))
     kept, end = [], 0
@@ -51,7 +51,7 @@ def _without(key: str, text: str, mark: str) -> str:
 
 
 class Adapters:
-    """One adapter for each provider, loaded on first use. `given` ones are the caller's to close."""
+    """Loads one adapter for each provider on first use. The caller closes those that it passes as `given`."""
 
     def __init__(self, config: Config, given: Mapping[str, Provider] | None = None) -> None:
         self._config = config
@@ -68,7 +68,7 @@ class Adapters:
         return self._built[name]
 
     def is_scripted(self, name: str) -> bool:
-        """It builds no adapter, since the process that plans a cluster's batch may have no key."""
+        """Answers without building an adapter, since the process that plans a cluster's batch may have no key."""
         adapter = self._given.get(name) or self._built.get(name)
         return bool(getattr(adapter, "scripted", False)) if adapter else self._entry_point(name).name == "scripted"
 
@@ -80,7 +80,7 @@ class Adapters:
     def redact(self, text: str) -> str:
         """Text from a server, made safe to store: no key, and nothing that UTF-8 cannot hold."""
         for variable, key in self.secrets.items():
-            text = _without(key, text, f"[${variable}]")
+            text = _redact_key(key, text, f"[${variable}]")
         return text.encode(errors="replace").decode()
 
     def refuse_keys(self, text: str, where: str = "The input or the config") -> None:

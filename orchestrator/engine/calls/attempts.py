@@ -1,4 +1,4 @@
-"""One attempt at a turn: its two journal entries, and what it is charged at each moment."""
+"""One attempt at a call: its request and outcome entries in the journal, and what it is charged."""
 
 import time
 from collections.abc import Mapping
@@ -42,32 +42,32 @@ class Attempt:
     def __init__(self, turn: Turn, *, batched: bool) -> None:
         self._turn = turn
         self._batched = batched
-        self._most = worst_case(turn.model, turn.request)
-        self._most_usd = self._cost(self._most)
-        self.worst = Spend(self._most_usd or 0, self._most.input + self._most.output)
+        self._max_tokens = worst_case(turn.model, turn.request)
+        self._max_usd = self._cost(self._max_tokens)
+        self.worst = Spend(self._max_usd or 0, self._max_tokens.input + self._max_tokens.output)
         self._number = next(n for n in count(1) if turn.at("request", n) not in turn.journal)
         last = turn.journal.get(turn.at("request", self._number - 1)) or {}
-        # A call in a provider's batch outlives our process, so it is taken up again and not made anew.
-        self._taken_up = bool(last.get("spooled")) and turn.at("outcome", self._number - 1) not in turn.journal
-        if self._taken_up and not batched:
+        # A call in a provider's batch outlives our process, so a resume waits for it and does not send it again.
+        self._is_resumed = bool(last.get("spooled")) and turn.at("outcome", self._number - 1) not in turn.journal
+        if self._is_resumed and not batched:
             raise InputError(
                 f"Run {turn.events.run} has calls in a provider's batch, which would be paid for twice. "
                 "Run the batch command again with --provider-batch."
             )
-        self._number -= self._taken_up
+        self._number -= self._is_resumed
         self.id = sha256(turn.events.run, str(turn.at("request", self._number)))[:40]
-        self.charged = self.worst if self._taken_up else Spend()
+        self.charged = self.worst if self._is_resumed else Spend()
 
-    async def announce(self) -> None:
+    async def record_request(self) -> None:
         turn = self._turn
-        if not self._taken_up:
+        if not self._is_resumed:
             parts, texts = prompt_parts(turn.request)
             body = {
                 "model": turn.model.name,
                 "role": turn.request.role,
                 "prompt": parts,
                 "packet": turn.packet_digest,
-                "reserved": {"input": self._most.input, "output": self._most.output, "usd": self._most_usd},
+                "reserved": {"input": self._max_tokens.input, "output": self._max_tokens.output, "usd": self._max_usd},
                 "at": time.time(),
                 **({"spooled": True} if self._batched else {}),
             }
@@ -76,8 +76,8 @@ class Attempt:
         self.charged = self.worst
         turn.emit("call.sent", self._number)
 
-    async def conclude(self, body: Mapping[str, Any], used: Tokens | None) -> None:
-        """With no count of what was `used`, the call stays charged at its worst case."""
+    async def record_outcome(self, body: Mapping[str, Any], used: Tokens | None) -> None:
+        """Journal the outcome. If `used` is unknown, the call stays charged at its worst case."""
         turn = self._turn
         cost = None if used is None else self._cost(used) if used != Tokens() else 0.0
         if used is not None:

@@ -1,4 +1,4 @@
-"""One turn on the wire: paced, reserved, journalled, and retried."""
+"""Sends one request to a provider, with pacing, a budget reservation, journalling and retries."""
 
 import random
 
@@ -23,15 +23,15 @@ LONGEST_BACKOFF = 30
 
 
 class _FailedError(Exception):
-    def __init__(self, fault: str, words: str, *, retry_after: float | None = None, crowded: bool = False) -> None:
-        super().__init__(words)
+    def __init__(self, fault: str, message: str, *, retry_after: float | None = None, our_load: bool = False) -> None:
+        super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
-        self.crowded = crowded
+        self.our_load = our_load
 
 
 class Caller:
-    """Makes the calls of one setup, and keeps its bans."""
+    """Makes the calls of one setup, and remembers which providers and models must not be called again."""
 
     def __init__(self, config: Config, adapters: Adapters, limits: SharedLimits | None = None) -> None:
         self.limits = limits or SharedLimits(Budget(config))
@@ -50,13 +50,13 @@ class Caller:
             if not isinstance(error, _FailedError) or error.fault not in faults.RETRIED:
                 return False
             failures.append(error)
-            # A refusal that our own other calls caused says nothing of this one, and uses up no attempt.
-            counted = sum(not failure.crowded for failure in failures)
+            # A refusal caused by our own concurrent calls does not count as one of this call's attempts.
+            counted = sum(not failure.our_load for failure in failures)
             timeouts = sum(failure.fault == "timeout" for failure in failures)
             return counted < self._retry.attempts and timeouts < 2
 
         def wait(_state: RetryCallState) -> float:
-            doublings = min(sum(not failure.crowded for failure in failures[:-1]), 16)
+            doublings = min(sum(not failure.our_load for failure in failures[:-1]), 16)
             backoff = min(self._retry.initial_wait * 2.0**doublings, LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
             return max(backoff, failures[-1].retry_after or 0)
 
@@ -84,16 +84,16 @@ class Caller:
     async def _send(self, turn: Turn, call: Attempt, pacer: Pacer) -> SeatFailure | None:
         await self.limits.budget.reserve(call.id, call.worst)
         try:
-            if ban := self.ban_on(turn.model):  # it came while this call waited
+            if ban := self.ban_on(turn.model):  # another call may have caused a ban while this one waited
                 return ban
-            await call.announce()
+            await call.record_request()
             try:
                 reply = await self._complete(turn, call)
             except ProviderError as error:
                 failure = self._record_error(error, turn.model, pacer)
-                # What a broken stream had counted so far is only a floor.
+                # A broken stream's token count may be too low, so it is not used.
                 used = None if error.maybe_billed else error.tokens or Tokens()
-                await call.conclude({"fault": error.fault, "error": str(failure)}, used)
+                await call.record_outcome({"fault": error.fault, "error": str(failure)}, used)
                 raise failure from None
             counted = reply.tokens
             pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
@@ -101,7 +101,7 @@ class Caller:
             said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail)}
             unusable = _unusable(turn, reply)
             fault = {"fault": unusable.fault, "error": str(unusable)} if unusable else {}
-            await call.conclude(said | fault, counted)
+            await call.record_outcome(said | fault, counted)
             if unusable:
                 raise unusable
             return None
@@ -129,18 +129,18 @@ class Caller:
         return reply
 
     def _record_error(self, error: ProviderError, model: Model, pacer: Pacer) -> _FailedError:
-        words = self._adapters.redact(str(error))
+        message = self._adapters.redact(str(error))
         if error.fault in faults.BANS:
             banned = model.provider if error.fault in faults.BANS_PROVIDER else model.name
-            self.bans[banned] = faults.explain(error.fault, model, words)
+            self.bans[banned] = faults.explain(error.fault, model, message)
         if (error.retry_after or 0) > self._retry.max_wait:
-            return _FailedError("unavailable", f"{words}; it asks for a wait of {error.retry_after:g} s")
-        crowded = error.fault in ("busy", "rate_limit") and not self.limits.batch_queue and pacer.pushed_back(error)
-        return _FailedError(error.fault, words, retry_after=error.retry_after, crowded=crowded)
+            return _FailedError("unavailable", f"{message}; it asks for a wait of {error.retry_after:g} s")
+        our_load = error.fault in ("busy", "rate_limit") and not self.limits.batch_queue and pacer.slow_down(error)
+        return _FailedError(error.fault, message, retry_after=error.retry_after, our_load=our_load)
 
 
 def _unusable(turn: Turn, reply: Reply) -> _FailedError | None:
-    """A reply that is paid for and kept, but that the model cannot be asked to correct."""
+    """The failure for a reply that a correction cannot help: its prompt was cut, or it is empty."""
     if reply.tokens and turn.model.via.detect_cut_prompts and tokens.was_cut(turn.request.text, reply.tokens.input):
         sent = tokens.likely(turn.request.text)
         return _FailedError("cut", f"it read {reply.tokens.input:,} tokens of about {sent:,}")

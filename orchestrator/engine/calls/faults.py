@@ -18,21 +18,21 @@ class SeatFailure:
     message: str
 
 
-def explain(fault: str, model: Model, words: str) -> SeatFailure:
-    words = words.rstrip(". ")
+def explain(fault: str, model: Model, detail: str) -> SeatFailure:
+    detail = detail.rstrip(". ")
     variable = model.via.api_key_env
-    key_cure = f"Put a valid key in ${variable}." if variable else f"Set providers.{model.provider}.api_key_env."
+    key_advice = f"Put a valid key in ${variable}." if variable else f"Set providers.{model.provider}.api_key_env."
     messages = {
-        "credit": f"{model.provider} is out of credit ({words}). Add credit, or raise the spend limit.",
-        "auth": f"{model.provider} did not accept the key ({words}). {key_cure}",
-        "no_model": f"{model.name} is unknown or retired ({words}). `council doctor` lists what is served.",
-        "too_long": f"The prompt is too long for {model.name} ({words}). Shorten it, or use a larger model.",
-        "cut": f"The server of {model.name} silently cut the prompt ({words}). Raise its context length: "
+        "credit": f"{model.provider} is out of credit ({detail}). Add credit, or raise the spend limit.",
+        "auth": f"{model.provider} did not accept the key ({detail}). {key_advice}",
+        "no_model": f"{model.name} is unknown or retired ({detail}). `council doctor` lists what is served.",
+        "too_long": f"The prompt is too long for {model.name} ({detail}). Shorten it, or use a larger model.",
+        "cut": f"The server of {model.name} silently cut the prompt ({detail}). Raise its context length: "
         "OLLAMA_CONTEXT_LENGTH or num_ctx for Ollama, --ctx-size for llama.cpp, --max-model-len for vLLM.",
-        "rejected": f"{model.name} rejected the request ({words}).",
-        "invalid": f"{model.name} gave no valid reply, even when asked to correct it ({words}).",
-        "prompt": f"{model.name} took the prompt for a request for its reasoning ({words}). Reword whatever asks "
+        "rejected": f"{model.name} rejected the request ({detail}).",
+        "invalid": f"{model.name} gave no valid reply, even when asked to correct it ({detail}).",
+        "prompt": f"{model.name} took the prompt for a request for its reasoning ({detail}). Reword whatever asks "
         "for thinking or steps, in the decision or in your prompts.",
-        "timeout": f"{model.name} did not finish in time ({words}). Raise retry.timeout if it thinks for long.",
+        "timeout": f"{model.name} did not finish in time ({detail}). Raise retry.timeout if it thinks for long.",
     }
-    return SeatFailure(fault, messages.get(fault, f"{model.name} could not be reached or kept failing ({words})."))
+    return SeatFailure(fault, messages.get(fault, f"{model.name} could not be reached or kept failing ({detail})."))

@@ -1,4 +1,4 @@
-"""What calls share, within a run, across a batch, or across a cluster."""
+"""The budget and the rate limits that calls share within a run, a batch or a cluster."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -8,7 +8,7 @@ import anyio
 
 from ..money.budget import Budget
 from .models import Model
-from .pacing import Pacer, Tickets
+from .pacing import Pacer, SharedSchedule
 from .provider import Provider, Reply, Request
 
 BATCH_PRICE = 0.5
@@ -27,19 +27,19 @@ class SharedLimits:
         budget: Budget,
         *,
         batch_queue: BatchQueue | None = None,
-        tickets: Callable[[str], Tickets] | None = None,
+        schedule: Callable[[str], SharedSchedule] | None = None,
         pacers: dict[str, Pacer] | None = None,
     ) -> None:
         self.budget = budget
         self.batch_queue = batch_queue
         self.parallel = anyio.Semaphore(budget.caps.max_parallel) if budget.caps.max_parallel else nullcontext()
         self.spent_budget: str | None = None
-        """Why a call did not fit, once one has not."""
-        self._tickets = tickets
+        """The budget's error message, once a call has been refused for lack of budget."""
+        self._schedule = schedule
         self._pacers = {} if pacers is None else pacers
 
     def pacer(self, model: Model) -> Pacer:
         account = f"{model.provider} {model.via.base_url or ''}"
         if account not in self._pacers:
-            self._pacers[account] = Pacer(model.via, self._tickets(model.provider) if self._tickets else None)
+            self._pacers[account] = Pacer(model.via, self._schedule(model.provider) if self._schedule else None)
         return self._pacers[account]

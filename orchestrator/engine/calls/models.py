@@ -31,7 +31,7 @@ class Model:
         return self.price(tokens) if self.price else None
 
     def caching_pays(self, prefix_tokens: int, readers: int) -> bool:
-        """One write and some reads against plain input each time. A write can cost more than plain input."""
+        """Whether one cache write and the later reads cost less than sending the prefix to each reader."""
         if not caches(self.via) or readers < 2 or prefix_tokens < _smallest_cached(self.id):
             return False
         if self.price is None:
@@ -72,7 +72,7 @@ def describe(name: str, config: Config) -> Model:
 
 
 def family_of(model_id: str) -> str:
-    """From the model's name and not its provider, since one gateway serves many families."""
+    """Infer the family from the model's name, not its provider, since one gateway serves many families."""
     parts = [re.findall(r"[a-z]+\d*", part) for part in reversed(model_id.lower().split("/"))]
     words = [word for part in parts for word in part]
     for word in words:

@@ -9,13 +9,13 @@ import anyio
 from ...settings import ProviderConfig
 from .provider import ProviderError
 
-Tickets = Callable[[float], Awaitable[float]]
-"""Books so many seconds of a schedule that other processes share, and says how long it is until they begin."""
+SharedSchedule = Callable[[float], Awaitable[float]]
+"""Books a number of seconds in a schedule that processes share, and returns the wait until they begin."""
 
 # A little under the limit, since calls do not arrive as evenly as they leave.
 SHARE_OF_LIMIT = 0.99
 CATCH_UP = 0.03
-"""The seconds that a late call may make up for."""
+"""A call that starts up to this many seconds late does not delay the calls after it."""
 
 _SUCCESSES_A_STEP = 4
 _SHORT_WAIT = 2
@@ -23,11 +23,11 @@ _FEWEST_CALLS = 20
 _LONGEST_PERIOD = 60
 _PERIODS_KEPT = 5
 _PROBE = 1.25
-_FAR_OVER = 0.3
+_HIGH_REFUSAL_SHARE = 0.3
 
 
 class Discovery:
-    """A provider's unstated rate limit: the most that it took in any recent period.
+    """Estimates a provider's unstated rate limit as the highest rate that it accepted in a recent period.
 
     After a period with no refusal, and in every fifth, a quarter more is tried. A real limit refuses that quarter.
     Refusals that come at random let most of it through, so they do not drive the rate down.
@@ -37,8 +37,8 @@ class Discovery:
         self.rate = rate
         self._taken = deque([rate], maxlen=_PERIODS_KEPT)
         self._began = now
-        self._sent = self._refused = self._periods = self._calm = 0
-        self.is_flowing = True
+        self._sent = self._refused = self._periods = self._periods_without_refusal = 0
+        self.is_accepting = True
 
     def sent(self, now: float) -> None:
         if now - self._began >= min(max(1, _FEWEST_CALLS / self.rate), _LONGEST_PERIOD) and self._sent:
@@ -50,25 +50,25 @@ class Discovery:
 
     def _review(self, now: float) -> None:
         taken = max(self._sent - self._refused, 0) / (now - self._began)
-        if self._refused > _FAR_OVER * self._sent:
+        if self._refused > _HIGH_REFUSAL_SHARE * self._sent:
             self._taken.clear()
             self._taken.append(max(taken, self.rate / 4, 1 / _LONGEST_PERIOD))
         elif self._refused or taken > max(self._taken):  # a quiet period says nothing of the limit
             self._taken.append(taken)
         self._periods += 1
-        self._calm = 0 if self._refused else self._calm + 1
-        probing = self._calm >= 2 or self._periods % _PERIODS_KEPT == 0
+        self._periods_without_refusal = 0 if self._refused else self._periods_without_refusal + 1
+        probing = self._periods_without_refusal >= 2 or self._periods % _PERIODS_KEPT == 0
         self.rate = max(self._taken) * (_PROBE if probing else SHARE_OF_LIMIT)
-        self.is_flowing = taken > 0
+        self.is_accepting = taken > 0
         self._began, self._sent, self._refused = now, 0, 0
 
 
 class Pacer:
     """Keeps to the configured limits, and finds the others from the provider's refusals."""
 
-    def __init__(self, provider: ProviderConfig, tickets: Tickets | None = None) -> None:
+    def __init__(self, provider: ProviderConfig, schedule: SharedSchedule | None = None) -> None:
         self._provider = provider
-        self._tickets = tickets
+        self._schedule = schedule
         self._slots = anyio.CapacityLimiter(provider.max_concurrency)
         self._queue = anyio.Lock(fast_acquire=True)
         self._successes = 0
@@ -91,14 +91,14 @@ class Pacer:
             self._slots.release()
 
     def succeeded(self, unplanned_tokens: int = 0) -> None:
-        """The tokens are those of the reply, and any of the prompt that were not foreseen."""
+        """Note a success. `unplanned_tokens` are the tokens used beyond those that `slot` was told of."""
         self._tokens_owed += unplanned_tokens
         self._successes += 1
         if self._successes % _SUCCESSES_A_STEP == 0 and self._slots.total_tokens < self._provider.max_concurrency:
             self._slots.total_tokens += 1
 
-    def pushed_back(self, error: ProviderError) -> bool:
-        """Slow down, from inside a slot. True if our own other calls may be the cause."""
+    def slow_down(self, error: ProviderError) -> bool:
+        """Slow down after a refusal, while holding a slot. Returns whether our other calls may be its cause."""
         now, wait = anyio.current_time(), error.retry_after or 0
         if error.fault == "rate_limit" and self._discovery is None:
             self._discovery = self._first_guess(now)
@@ -107,7 +107,7 @@ class Pacer:
             self._paused_until = max(self._paused_until, now + wait)
         if discovery:
             discovery.refused()
-            return discovery.is_flowing
+            return discovery.is_accepting
         if self._starts:
             self._starts.pop()
         others = self._slots.borrowed_tokens - 1
@@ -116,7 +116,7 @@ class Pacer:
         return others > 0
 
     def _first_guess(self, now: float) -> Discovery | None:
-        """A few calls show no rate. Until there are more, fewer are sent at once."""
+        """Estimate the rate from recent calls. Returns None while there are too few to tell."""
         recent = [start for start in self._starts if now - start < _LONGEST_PERIOD]
         if len(recent) < _FEWEST_CALLS:
             return None
@@ -130,8 +130,8 @@ class Pacer:
         gap = max(gaps, default=0) / SHARE_OF_LIMIT
         while (wait := max(self._paused_until, self._next_start) - anyio.current_time()) > 0:  # noqa: ASYNC110
             await anyio.sleep(wait)
-        if gap and self._tickets:
-            await anyio.sleep(await self._tickets(gap))
+        if gap and self._schedule:
+            await anyio.sleep(await self._schedule(gap))
             gap = 0
         now = anyio.current_time()
         self._starts.append(now)

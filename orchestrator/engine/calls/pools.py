@@ -22,7 +22,7 @@ def keyed_pool(config: Config) -> tuple[str, ...]:
 
 
 async def with_pool(config: Config, adapters: Adapters, *, embed: bool, load: bool) -> tuple[Config, list[Disclosure]]:
-    """The config with a pool in it. Without `load`, the embedded model is the first on the list, unfetched."""
+    """Fill in the config's pool. Without `load`, the first embedded model is named but not fetched."""
     if pool := config.pool or keyed_pool(config):
         return config.model_copy(update={"pool": pool}), []
     candidates = shipped("models")["embedded"]

@@ -61,7 +61,7 @@ class Request:
     max_output_tokens: int
     effort: str | None = None
     cache: bool = False
-    """Whether a cache breakpoint after `shared` pays."""
+    """Whether a cache breakpoint after `shared` would save money."""
     seed: int = 0
     """For models sampled in process. It is not sent to servers."""
     started: Callable[[], object] = field(default=lambda: None, repr=False, compare=False)
@@ -75,7 +75,7 @@ class Request:
 
     @property
     def text(self) -> str:
-        """All that the model reads."""
+        """The whole prompt as one text."""
         return "\n\n".join([self.system, *filter(None, [self.shared]), *(turn.text for turn in self.messages)])
 
 
@@ -146,7 +146,7 @@ class TakesBatches(Protocol):
         """Hand in one model's requests by their ids, and return the provider's id for the batch."""
 
     async def candidates(self, tag: str, size: int, since: float) -> Sequence[str]:
-        """The batches that may have come of a `submit` whose answer was lost."""
+        """The ids of batches that a `submit` may have created, when its response was lost."""
 
     async def has_ended(self, batch: str) -> bool: ...
 

@@ -29,7 +29,7 @@ def first_request(model: Model, role: str, prompt: Prompt) -> Request:
 
 
 def capped(request: Request, model: Model, wanted: int) -> Request:
-    """With as much of the wanted output cap as the context leaves. Some servers refuse a larger one."""
+    """Set the output cap to `wanted`, or to what the context has room for. Some servers refuse more."""
     if model.context_window:
         room = model.context_window - tokens.likely(request.text) * 4 // 3
         wanted = min(wanted, max(room, _LEAST_CAP))

@@ -1,4 +1,4 @@
-"""What a run used and what it lost, read from its journal and its seats."""
+"""A run's usage and its lost or substituted seats, read from its journal."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -67,7 +67,7 @@ class Budget:
         return self.caps.max_cost is not None or self.caps.max_tokens is not None
 
     async def reserve(self, call: str, worst: Spend) -> None:
-        """Wait while other calls' reservations are in the way."""
+        """Reserve a call's worst case. If it does not fit, wait for the calls in flight to settle."""
         while self.is_capped and not (self.spent + self._reserved + worst).within(self.caps):
             if not self._held:
                 raise BudgetSpentError(self.shortfall(worst))

@@ -15,7 +15,7 @@ from ..rounds.table import Table
 from . import tokens
 from .budget import Spend, worst_case
 
-# Assumptions, not measurements: the visible part of a reply, all of it with thinking, and the pace.
+# These are assumed, not measured: a reply's visible size, its size with thinking, and the output speed.
 REPLY_TOKENS = 800
 OUTPUT_TOKENS = 2000
 SMALL_MODEL_TOKENS = 200
@@ -26,7 +26,7 @@ LEAST_ROOM = 256
 
 @dataclass(frozen=True)
 class Step:
-    """A round as planned. Its seats lack the earlier replies, of which each will read `reads`."""
+    """A planned round. Earlier replies do not exist yet, so `reads` says how many each seat will be shown."""
 
     round: str
     seats: Sequence[Seat[Any]]

@@ -16,7 +16,7 @@ def likely(text: str) -> int:
 
 
 def most(request: Request) -> int:
-    """No tokenizer makes more than a token of a byte."""
+    """An upper bound on the input tokens: no tokenizer makes more than one token for each byte."""
     return len(request.text.encode()) + len(to_json(request.schema, indent=0)) + _CHAT_FRAMING
 
 
@@ -25,6 +25,6 @@ def was_cut(text: str, counted: int) -> bool:
     expected = likely(text)
     if expected <= _SMALLEST_CONTEXT or not 0 < counted < expected:
         return False
-    # A word takes a token or more. A count that sits on a power of two is the size of a context.
+    # A word takes at least one token. A count at a power of two suggests that a context limit was hit.
     at_a_limit = counted >= _SMALLEST_CONTEXT - 1 and 1 in (counted.bit_count(), (counted + 1).bit_count())
     return expected > 1.15 * counted and (at_a_limit or counted < 0.9 * len(_WORD.findall(text)))

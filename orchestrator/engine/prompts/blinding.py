@@ -36,7 +36,7 @@ def letters(index: int) -> str:
 
 
 def turned(items: Sequence[T], reader: int) -> list[T]:
-    """Each reader starts with another item. Once all have led, the rest are read backwards."""
+    """Rotate the items so that each reader sees another first. Every second full cycle reverses the rest."""
     lap, first = divmod(reader, len(items))
     rest = [*items[first + 1 :], *items[:first]]
     return [items[first], *(reversed(rest) if lap % 2 else rest)]

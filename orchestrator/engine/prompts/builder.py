@@ -21,11 +21,11 @@ class Prompt:
     shared: str
     task: str
     schema: Schema
-    """What is sent. A small model gets a tighter one than `expected`."""
+    """The schema sent to the provider. A small model gets a tighter one than `expected`."""
     expected: Schema
     packet_digest: str | None
     skipped: frozenset[str]
-    """Fields that a small model is spared."""
+    """Fields that a small model is not asked to fill."""
 
 
 class PromptBuilder:
@@ -40,7 +40,7 @@ class PromptBuilder:
         return without_later_fields(data, parsed(self._schema(role, reply)), parsed(schema_text(reply)))
 
     def _schema(self, role: str, reply: type[BaseModel]) -> str:
-        """As the run began with it."""
+        """The role's reply schema as it was stored when the run began."""
         today = schema_text(reply)
         stored: str = self._replies.get(role, today)
         for name, field in reply.model_fields.items() if stored != today else ():
@@ -49,8 +49,8 @@ class PromptBuilder:
         return stored
 
     def blinder(self, packet: Packet, authors: Mapping[str, str], lenses: Iterable[str]) -> Blinder:
-        """For text that another seat will read. `authors` gives the model of each seat that wrote it."""
-        # Not every known model: one that a resume adds must not change what an earlier round read.
+        """Make a blinder for text that another seat will read. `authors` maps each author's seat to its model."""
+        # Spare models are left out, since one that a resume adds must not change what an earlier round read.
         seated = {*self.setup.config.pool, *authors.values(), *filter(None, [self.setup.config.chair])}
         bare = {name for model in seated for name in (model.partition("/")[2], model.rpartition("/")[2])}
         ids = [*authors, *seated, *(name for name in bare if len(name) > 2)]
@@ -73,7 +73,7 @@ class PromptBuilder:
         return Prompt(system, shared, f"{task}\n\n{form}".strip(), schema, parsed(reply), packet_digest, skipped)
 
     def show(self, packet: Packet) -> tuple[str, str]:
-        """The bytes that every seat gets of a packet, and its digest."""
+        """The packet's rendered text, which is the same for every seat, and its digest."""
         for known, text, digest in self._shown:
             if known is packet:
                 return text, digest

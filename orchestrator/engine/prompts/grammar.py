@@ -1,4 +1,4 @@
-"""Tight schemas for small models, which write sense only inside a grammar.
+"""Tight schemas for small models, whose replies are only usable when a grammar constrains them.
 
 Each text is one bounded sentence with a fixed opening, and each closed set is an enum.
 `prompts/small_models.toml` holds the openings, and the fields that a small model is spared.
@@ -21,7 +21,7 @@ class Grammar:
         self._choices = choices
 
     def tighten(self, schema: Schema, own: Mapping[str, Schema], field: str = "") -> Schema:
-        """`own` holds the schemas that a seat built itself, by field."""
+        """Tighten a reply's schema. `own` holds the seat's own schemas by field, which are used as they are."""
         schema = not_null(schema)
         if field in own:
             return own[field]
@@ -35,7 +35,7 @@ class Grammar:
         return self.sentence(field) if schema == {"type": "string"} else schema
 
     def sentence(self, field: str, **about: object) -> Schema:
-        """`about` fills the opening's {names}."""
+        """A schema for one sentence with the field's fixed opening. `about` fills the opening's {names}."""
         opening = self._openings.get(field, "I think that").format(**about)
         # Whatever could mean something in a pattern or a JSON string is left out.
         plain = " ".join(re.sub(r"[^A-Za-z0-9,' -]", " ", opening).split())

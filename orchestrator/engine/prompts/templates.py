@@ -61,7 +61,7 @@ def _environment(sources: frozenset[tuple[str, str]]) -> ImmutableSandboxedEnvir
 
 @cache
 def _shipped_wording() -> dict[str, str]:
-    """By digest, each text that comes with this version. Lenses and rubrics have their preset's name."""
+    """Maps the digest of each shipped text to its preset's name, or to "" for a template."""
     presets = {name: shipped(f"presets/{name}") for name in preset_names()}
     named = {digest(preset[key]): name for name, preset in presets.items() for key in PRESET_TEXTS if key in preset}
     return dict.fromkeys(map(digest, _built_in().values()), "") | named
@@ -69,7 +69,7 @@ def _shipped_wording() -> dict[str, str]:
 
 @lru_cache(maxsize=256)
 def _includes(source: str) -> frozenset[str | None]:
-    """None stands for a name that is only known when the template is rendered."""
+    """The templates that a source includes. None stands for a name that is only known when it is rendered."""
     return frozenset(meta.find_referenced_templates(Environment().parse(source)))
 
 
@@ -87,7 +87,7 @@ def _reachable(sources: Mapping[str, str], roles: Iterable[str]) -> list[str]:
 
 class Prompts:
     def __init__(self, stored: Mapping[str, Any]) -> None:
-        """From a stored setup. The first release stored only the templates, so what it used comes with this one."""
+        """Read a stored setup. The first release stored only templates, so the rest comes from a shipped file."""
         self.stored = {key: stored[key] for key in ("prompts", "protocols", "wording") if key in stored}
         known = stored if "protocols" in stored else shipped("first_release")
         self.sources: Mapping[str, str] = stored["prompts"]
@@ -96,11 +96,11 @@ class Prompts:
         self.shipped: Mapping[str, str] = known["wording"]
         self._template = cache(_environment(frozenset(self.sources.items())).get_template)
         self.fixed = lru_cache(maxsize=64)(partial(self.render, seed=""))
-        """`render`, for a template that is shown nothing of a run."""
+        """A cached `render`, for templates that use no data of a run."""
 
     @classmethod
     def load(cls, folder: Path | None = None, protocols: Sequence["Protocol[Any, Any]"] = ()) -> Self:
-        """Our templates, then the protocols' own, then those in `folder`."""
+        """Load the built-in templates, overridden by the protocols' own and then by those in `folder`."""
         own = {f"{role}.md{SUFFIX}": source for each in protocols for role, source in each.prompts.items()}
         if folder is not None:
             overrides = {path.name: read_text(path) for path in sorted(folder.glob(f"*{SUFFIX}"))}
@@ -122,7 +122,7 @@ class Prompts:
         return cls({"prompts": sources, "protocols": described, "wording": _shipped_wording()})
 
     def used_by(self, protocol: str) -> object:
-        """All that shapes a protocol's prompts. The first release counted every template."""
+        """The data that determines a protocol's prompts. For a setup of the first release, that is every template."""
         if "protocols" not in self.stored:
             return self.sources
         return [self.protocols[protocol], [self.sources[name] for name in self.protocols[protocol]["templates"]]]

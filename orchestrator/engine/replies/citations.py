@@ -31,7 +31,7 @@ def quote_fault(quote: str, text: str) -> str | None:
 
 
 def _find(piece: str, whole: str, start: int, text: str) -> int:
-    """Where the piece ends. It may not split a number: "3 rows" does not quote "13 rows"."""
+    """The index where the piece ends, or -1. It may not split a number: "3 rows" does not quote "13 rows"."""
     found = whole.find(piece, start)
     if found >= 0 and (piece[0].isdigit() or piece[-1].isdigit()):
         loosely = r"\s*".join(map(re.escape, piece))

@@ -84,7 +84,7 @@ def read_object(text: str) -> dict[str, Any]:
 
 
 def parse_reply(text: str, reply: type[R], schema: Schema, choices: Choices, skipped: Collection[str] = ()) -> R:
-    """`schema` is the one that the run began with, which may lack fields that `reply` has today."""
+    """Parse a reply. `schema` is the one that the run began with, and may lack fields that `reply` has now."""
     data = _conform(read_object(text), schema, choices, "", skipped)
     try:
         return reply.model_validate(data)
@@ -128,7 +128,7 @@ def _conform(data: Any, schema: Schema, choices: Choices, field: str, skipped: C
 
 
 def _best_fit(data: Any, branches: Sequence[Schema], choices: Choices, field: str, skipped: Collection[str]) -> Any:
-    """The data as the branch of a union that changes it least."""
+    """Conform the data to the branch of a union that changes it least."""
     fits, faults = [], []
     for branch in (branch for branch in branches if branch.get("type") != "null"):
         try:

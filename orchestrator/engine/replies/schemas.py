@@ -75,7 +75,7 @@ def without_later_fields(data: Any, then: Schema, now: Schema) -> Any:
 
 @cache
 def shape(text: str) -> str:
-    """The schema in brief, for servers that ignore the real one."""
+    """A short sketch of the schema to put in the prompt, for servers that ignore the real one."""
 
     def sketch(node: Schema) -> str:
         if "anyOf" in node:

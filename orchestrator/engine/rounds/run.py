@@ -1,4 +1,4 @@
-"""What a flow is handed. It runs rounds of seats, and stores each choice so that a resume makes the same one."""
+"""The `Run` that a flow is given. It runs rounds, and stores each choice so that a resume makes the same one."""
 
 import inspect
 import math
@@ -36,8 +36,8 @@ class ConsentNeededError(Exception):
     """The next round needs a consent that was not given. The run ends as `awaiting_consent`."""
 
 
-def _take(name: str, earlier: int) -> str:
-    """The journal's name for a round that has been taken so often before."""
+def _journal_name(name: str, earlier: int) -> str:
+    """The journal's name for a round that was already started `earlier` times."""
     return f"{name}~{earlier + 1}" if earlier else name
 
 
@@ -71,7 +71,7 @@ class Run:
         self._events = events
         self._freezer = Freezer(spec, journal)
         self._rounds: dict[str, tuple[str, list[SeatRunner[Any]]]] = {}
-        self._takes = Counter(name for stop in journal.of_kind("stop") for name in stop.body["retake"])
+        self._restarts = Counter(name for stop in journal.of_kind("stop") for name in stop.body["retake"])
         self._rounds_without_reply: list[str] = []
         self._disclosed: list[Disclosure] = []
 
@@ -84,7 +84,7 @@ class Run:
         """Run the seats at once, and freeze the round. With fewer than `need` answers the run stops, with `advice`."""
         if self._needs_consent(name) and not has_consent(self._spec, self._journal):
             raise ConsentNeededError
-        stored = _take(name, self._takes[name])
+        stored = _journal_name(name, self._restarts[name])
         freeze = self._journal.get(Key("freeze", stored))
         context = RoundContext(
             stored, self.table, self._journal, self._events, self._caller, freeze, self._substitute, self.replayed
@@ -112,7 +112,7 @@ class Run:
         return (await self.round(name, [seat], need=1)).answers[0]
 
     async def together(self, jobs: Iterable[Callable[[], Coroutine[Any, Any, T]]], *, most: int = MAX_SEATS) -> list[T]:
-        """Do the jobs, so many at once. One that stops the run cancels no other, whose calls are paid for."""
+        """Run the jobs, `most` at a time. If one stops the run, the others still finish, as they are paid for."""
         results: dict[int, T] = {}
         stops: dict[int, StoppedError] = {}
 
@@ -146,7 +146,7 @@ class Run:
         return value
 
     async def observe(self, name: str, look: Callable[[], T]) -> T:
-        """`remember`, for blocking work such as reading files."""
+        """Like `remember`, but runs blocking work, such as reading files, in a thread."""
         value: T = await self.remember(name, partial(anyio.to_thread.run_sync, look))
         return value
 
@@ -157,7 +157,7 @@ class Run:
             await anyio.to_thread.run_sync(effect)
 
     async def record(self, change: Callable[[Connection], object]) -> None:
-        """`act`, for a change to the store's other tables. It is made only under the run's lease."""
+        """Like `act`, but for a change to the store's other tables. It is made only under the run's lease."""
         if self._store:
             await self._journal.write({}, change)
 
@@ -172,7 +172,7 @@ class Run:
         return {run_id: value for run_id, value in notes.items() if run_id != self.id}
 
     def keep(self, **fields: Any) -> None:
-        """Fields for the result to hold even if the run stops."""
+        """Set fields that the result will hold even if the run stops."""
         self.kept |= fields
 
     def disclose(self, disclosure: Disclosure | None) -> None:
@@ -181,16 +181,16 @@ class Run:
 
     @property
     def retaken(self) -> set[str]:
-        """The journal's rounds that a later take replaced."""
-        return {_take(name, earlier) for name, times in self._takes.items() for earlier in range(times)}
+        """The journal's names of the rounds that a resume abandoned and ran again."""
+        return {_journal_name(name, earlier) for name, times in self._restarts.items() for earlier in range(times)}
 
     async def record_stop(self, cause: str) -> None:
-        # Rounds since the last reply hold nothing that was paid for, so a resume takes them again.
+        # The rounds since the last reply hold nothing that was paid for, so a resume runs them again.
         key = Key("stop", attempt=len(self._journal.of_kind("stop")) + 1)
         await self._journal.write({key: {"cause": cause, "retake": self._rounds_without_reply}})
 
     def stamp(self, result: Res) -> Res:
-        """The flow's result, with all that the engine knows of the run."""
+        """Add the run's id, seats, usage and disclosures to the flow's result."""
         bills = accounts.bills(self._journal)
         records, disclosures = [], [Disclosure(**notice) for notice in self._spec.notices]
         freezes = {stored: self._journal.get(Key("freeze", stored)) for stored in self._rounds}
@@ -215,7 +215,7 @@ class Run:
         )
 
     def close(self) -> None:
-        """Seats point back at their run, which would keep every journal of a batch waiting for the collector."""
+        """Break the cycle between the run and its seats, so that a batch frees each journal at once."""
         self._rounds.clear()
 
     def _open(self, name: str, stored: str, runners: list[SeatRunner[Any]]) -> None:
@@ -247,7 +247,7 @@ class Run:
         raise StoppedError(halts[0] if halts else short)
 
     def _cache_leaders(self, runners: Sequence[SeatRunner[Any]]) -> dict[str, anyio.Event]:
-        """A cache entry can be read once its first reply has begun, so the other seats wait for that."""
+        """By seat, the event to wait for. A prompt cache is readable only once the first seat's reply has begun."""
         groups: dict[tuple[str, str, int], list[SeatRunner[Any]]] = {}
         for runner in runners:
             groups.setdefault((runner.model, runner.seat.role, id(runner.seat.packet)), []).append(runner)

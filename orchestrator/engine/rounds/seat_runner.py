@@ -1,4 +1,4 @@
-"""One seat's way to an answer: ask, have it corrected once, then give the seat to another model.
+"""Gets one seat's answer: asks its model, asks once for a correction, then tries another model.
 
 The same code serves a new run and a replay. At each turn it takes what the journal holds, and calls
 a model only where the journal ends.
@@ -50,7 +50,7 @@ class RoundContext:
     replayed: set[Key]
 
     def get(self, key: Key) -> Mapping[str, Any] | None:
-        """An entry that came after the freeze changes nothing."""
+        """A journal entry, unless it was written after the round was frozen."""
         return self.journal.get(key) if self.freeze is None or str(key) in self.freeze["entries"] else None
 
 
@@ -69,7 +69,7 @@ class SeatRunner(Generic[R]):
 
     @property
     def halt(self) -> SeatFailure | None:
-        """Running out of budget or credit loses no seat: it stops the run."""
+        """The failure that stops the whole run, if any. Running out of budget or credit does not lose the seat."""
         stopping = (failure for _, failure in self.failures if failure.fault in ("budget", "credit", "unfinished"))
         return None if self.answer else next(stopping, None)
 
@@ -77,7 +77,7 @@ class SeatRunner(Generic[R]):
         if after:
             await after.wait()
         try:
-            while not self.answer and await self._move_on(await self._ask_model()):
+            while not self.answer and await self._change_model(await self._ask_model()):
                 self._turn += 1
         finally:
             self.started.set()
@@ -100,7 +100,7 @@ class SeatRunner(Generic[R]):
         model = table.setup.models[self.model]
         prompt = table.prompt(self.seat, self.model)
         request = first_request(model, self.seat.role, prompt)
-        corrected, looks = False, LOOKUP_TURNS
+        corrected, turns_left = False, LOOKUP_TURNS
         while True:
             exchange = await self._exchange(request, prompt.packet_digest)
             if isinstance(exchange, SeatFailure):
@@ -112,10 +112,10 @@ class SeatRunner(Generic[R]):
                 if not (self.seat.serve and getattr(reply, "lookups", None)):
                     self.answer = Answer(self.seat, self.model, reply, sent["packet"], await self._checked(reply))
                     return None
-                if not looks:
+                if not turns_left:
                     raise InvalidReplyError("no lookups are left, so lookups must be empty and the answer given")
-                looks -= 1
-                served = table.render("lookups", answers=await self._noted(self.seat.serve, reply), left=looks)
+                turns_left -= 1
+                served = table.render("lookups", answers=await self._run_once(self.seat.serve, reply), left=turns_left)
                 asked = canon(table.as_asked(self.seat.role, self.seat.reply, reply.model_dump(include={"lookups"})))
                 request = capped(with_turn(request, asked, served), model, request.max_output_tokens)
             except _UnfinishedError:
@@ -135,7 +135,7 @@ class SeatRunner(Generic[R]):
     async def _exchange(
         self, request: Request, packet_digest: str | None
     ) -> tuple[Mapping[str, Any], Mapping[str, Any]] | SeatFailure:
-        """This turn's request and reply, as journalled."""
+        """This turn's request and outcome from the journal. The model is called if they are not there yet."""
         context = self._context
         if exchange := self._journalled(request):
             return exchange
@@ -177,10 +177,10 @@ class SeatRunner(Generic[R]):
     async def _checked(self, reply: R) -> Any:
         if self.seat.check:
             self.seat.check(reply)
-        return await self._noted(self.seat.inspect, reply) if self.seat.inspect else None
+        return await self._run_once(self.seat.inspect, reply) if self.seat.inspect else None
 
-    async def _noted(self, work: Callable[[R], Any], reply: R) -> Any:
-        """Do blocking work on a reply once. A replay reads the journal, and needs none of what the work read."""
+    async def _run_once(self, work: Callable[[R], Any], reply: R) -> Any:
+        """Do blocking work on a reply and journal its result, so that a replay needs no files."""
         context, key = self._context, self._key("note")
         if (note := context.get(key)) is None:
             if context.caller is None or context.freeze is not None:
@@ -205,7 +205,7 @@ class SeatRunner(Generic[R]):
             earlier = None
         return self._context.table.render("correction", fault=fault, earlier=earlier, stop=outcome["stop"], small=small)
 
-    async def _move_on(self, failure: SeatFailure | None) -> bool:
+    async def _change_model(self, failure: SeatFailure | None) -> bool:
         """Give the seat to another model, if the journal says so or one can be had."""
         if failure is None:
             return False
@@ -224,11 +224,11 @@ class SeatRunner(Generic[R]):
         return True
 
     def _substitute(self, failure: SeatFailure) -> str | None:
-        # A substitute that turns out to be banned never sat, and does not count.
-        sat = sum(earlier.fault not in faults.BANS for _, earlier in self.failures[1:])
+        # A substitute that turns out to be banned does not count towards the seat's limit.
+        tried = sum(earlier.fault not in faults.BANS for _, earlier in self.failures[1:])
         if (
             failure.fault in ("budget", "prompt")
-            or sat >= self.seat.substitutes
+            or tried >= self.seat.substitutes
             or not self._context.table.config.substitute
         ):
             return None

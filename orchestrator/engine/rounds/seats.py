@@ -16,7 +16,7 @@ class Seat(Generic[R]):
 
     id: str
     role: str
-    """It names the prompt template."""
+    """The name of the prompt template."""
     model: str
     reply: type[R]
     packet: Packet | None = None
@@ -25,11 +25,11 @@ class Seat(Generic[R]):
     lens: str | None = None
     choices: Choices = field(default_factory=dict)
     check: Callable[[R], None] | None = None
-    """The reply's rule beyond its schema. It raises `InvalidReplyError`."""
+    """Checks what the schema cannot. It raises `InvalidReplyError`."""
     serve: Callable[[R], list[str]] | None = None
     """Answers the `lookups` that a reply holds in place of an answer. The answers are journalled."""
     inspect: Callable[[R], Any] | None = None
-    """Like `check`, for a rule that reads more than the run holds. Its fault or its JSON data is journalled."""
+    """Like `check`, but it may read outside the run, such as files. Its error or JSON result is journalled."""
     grammar: Callable[[Grammar], Mapping[str, Schema]] | None = None
     """By field, a tighter schema for a small model, which cannot keep to `check` unaided."""
     substitutes: int = 1
@@ -45,7 +45,7 @@ class Answer(Generic[R]):
     """The model that answered, which may be a substitute."""
     reply: R
     packet_digest: str | None
-    """Of the packet that the journalled request carried."""
+    """The digest of the packet that the journalled request carried."""
     facts: Any = None
     """What the seat's `inspect` returned."""
 

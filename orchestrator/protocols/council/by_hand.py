@@ -196,7 +196,7 @@ def build_tally(ballots: object, label_map: LabelMap, *, min_valid: int = 2, whe
             f"{where}: run_id is {box.run_id!r}, but the map is of run {label_map.run_id!r}. "
             "Use the map that was made with the packet that these reviewers read."
         )
-    rankings, rejected = _sift(box.ballots, list(label_map.label_to_member))
+    rankings, rejected = _check_ballots(box.ballots, list(label_map.label_to_member))
     if len(rankings) < min_valid:
         reasons = "".join(f" Rejected {each.reviewer!r}: {each.reason}." for each in rejected)
         raise InputError(
@@ -213,7 +213,7 @@ def build_tally(ballots: object, label_map: LabelMap, *, min_valid: int = 2, whe
     )
 
 
-def _sift(ballots: Sequence[object], labels: Sequence[str]) -> tuple[list[list[str]], list[Rejection]]:
+def _check_ballots(ballots: Sequence[object], labels: Sequence[str]) -> tuple[list[list[str]], list[Rejection]]:
     rankings: list[list[str]] = []
     rejected: list[Rejection] = []
     seen: set[str] = set()

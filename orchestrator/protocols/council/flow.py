@@ -90,7 +90,7 @@ async def _decline(run: Run, brief: CouncilBrief) -> CouncilResult | None:
 
 
 def affordable_mode(table: Table, brief: CouncilBrief) -> Mode:
-    """Where no mode fits, the one asked for starts, so that a resume with a higher cap completes it."""
+    """The mode that fits the caps. If none does, the one asked for, which a resume with a higher cap completes."""
     if table.config.max_cost is None and table.config.max_tokens is None:
         return brief.mode
     modes: tuple[Mode, ...] = (brief.mode, "lightweight")

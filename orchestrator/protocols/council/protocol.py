@@ -1,4 +1,4 @@
-"""The council, as the fronts offer it."""
+"""The council's options and its `Protocol` description."""
 
 from typing import Any, Literal
 
@@ -19,14 +19,14 @@ class CouncilOptions(Value):
     tier: str = option("Standard", TIER)
 
 
-def _settled(config: Config, options: CouncilOptions) -> dict[str, Any]:
+def _resolved_options(config: Config, options: CouncilOptions) -> dict[str, Any]:
     skeptics = len(config.tier(options.tier)) if options.refute else 0
     return {"mode": options.mode, "if_warranted": options.if_warranted, "skeptics": skeptics}
 
 
 def _brief(case: Case, options: CouncilOptions) -> dict[str, Any]:
     activation = case.activation if options.if_warranted else None
-    return {"packet": case.packet, "activation": activation, **_settled(case.config, options)}
+    return {"packet": case.packet, "activation": activation, **_resolved_options(case.config, options)}
 
 
 COUNCIL = Protocol(
@@ -36,7 +36,7 @@ COUNCIL = Protocol(
     served=tuple(CouncilOptions.model_fields),
     brief=CouncilBrief,
     make_brief=_brief,
-    batch_key=_settled,
+    batch_key=_resolved_options,
     replies={
         "triage": replies.TriageReply,
         "member": replies.MemberReply,

@@ -1,4 +1,4 @@
-"""The council's report: the answer and its confidence first, and the working last."""
+"""The council's report: the answer and its confidence first, then the claims and opinions behind it."""
 
 from collections.abc import Iterator
 

@@ -17,7 +17,7 @@ class CouncilBrief(Value):
     if_warranted: bool = False
     activation: Activation | None = None
     skeptics: int = 0
-    """How many test each of the chair's claims."""
+    """How many skeptics test each of the chair's claims."""
 
 
 class CheckedCitation(Citation):

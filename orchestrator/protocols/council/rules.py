@@ -83,9 +83,9 @@ def require_one_packet(digest: str, answers: Sequence[Answer[Any]]) -> None:
         raise ReplayError(f"{', '.join(strays)} did not read the packet {digest}, so no chair may weigh them.")
 
 
-def tally(held: Sequence[Opinion], cast: Sequence[Review]) -> Aggregate | None:
-    members = {opinion.label: opinion.seat for opinion in held}
-    return ballots.aggregate([review.ranking for review in cast], members) if cast else None
+def tally(opinions: Sequence[Opinion], reviews: Sequence[Review]) -> Aggregate | None:
+    members = {opinion.label: opinion.seat for opinion in opinions}
+    return ballots.aggregate([review.ranking for review in reviews], members) if reviews else None
 
 
 def ceilings(
@@ -108,32 +108,32 @@ def ceilings(
 
 
 def confidence(chair: ChairReply, limits: Sequence[tuple[Confidence, str]]) -> tuple[Confidence, tuple[str, ...]]:
-    """The chair's, lowered to the lowest ceiling. It is never raised and never averaged."""
+    """The chair's confidence, lowered to the lowest ceiling, and the reasons. It is never raised or averaged."""
     level = min([chair.confidence, *(ceiling for ceiling, _ in limits)], key=LEVELS.index)
     own = f"The chair said {chair.confidence}. {chair.confidence_basis}".strip()
     reasons = [f"At most {ceiling}: {reason}." for ceiling, reason in limits]
     return level, (own, *(reasons or ["No rule lowers it."]))
 
 
-def dissent(chair: ChairReply, option: str | None, held: Sequence[Opinion]) -> tuple[Dissent, ...]:
-    """What the chair kept, and every member who chose otherwise, whatever the chair wrote."""
-    others = sorted((opinion for opinion in held if opinion.option != option), key=lambda opinion: opinion.seat)
+def dissent(chair: ChairReply, option: str | None, opinions: Sequence[Opinion]) -> tuple[Dissent, ...]:
+    """The dissent that the chair recorded, and every member who chose another option."""
+    others = sorted((opinion for opinion in opinions if opinion.option != option), key=lambda opinion: opinion.seat)
     return (
         *(Dissent(source="chair", point=point) for point in chair.dissent if point.strip()),
         *(Dissent(source=other.seat, option=other.option, point=other.recommendation) for other in others),
     )
 
 
-def departure(option: str | None, held: Sequence[Opinion], ranked: Aggregate | None) -> Disclosure | None:
+def departure(option: str | None, opinions: Sequence[Opinion], ranked: Aggregate | None) -> Disclosure | None:
     first = {standing.label for standing in ranked.ranking if standing.place == 1} if ranked else set()
-    top = [opinion for opinion in held if opinion.label in first]
+    top = [opinion for opinion in opinions if opinion.label in first]
     if not top or any(opinion.option == option for opinion in top):
         return None
     chose = " and ".join(f"{opinion.label} chose {opinion.option or 'an answer of its own'}" for opinion in top)
     return Disclosure(code="chair_departs", message=f"The chair departs from the top-ranked opinion: {chose}.")
 
 
-def self_review(held: Sequence[Opinion], cast: Sequence[Review]) -> Disclosure | None:
-    both = sorted({opinion.model for opinion in held} & {review.model for review in cast})
+def self_review(opinions: Sequence[Opinion], reviews: Sequence[Review]) -> Disclosure | None:
+    both = sorted({opinion.model for opinion in opinions} & {review.model for review in reviews})
     message = f"{', '.join(both)} wrote opinions and also reviewed them, blind. A model may favour its own style."
     return Disclosure(code="self_review", message=message) if both else None

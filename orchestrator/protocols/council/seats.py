@@ -52,7 +52,7 @@ def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]
             lens=lens.name,
             choices={"option": packet.answers},
             check=partial(rules.require_option, packet),
-            grammar=partial(_citing, packet, "decisive_evidence"),
+            grammar=partial(_citation_grammar, packet, "decisive_evidence"),
         )
         for number, (lens, model) in enumerate(zip(lenses, table.models(count), strict=True), 1)
     ]
@@ -72,7 +72,7 @@ def _blinded(table: Table, opinion: Opinion, blind: Blinder) -> Any:
 
 
 def as_hand_run(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> list[by_hand.Response]:
-    """The blinded opinions as `prepare` takes them, which given the run's seed letters them as the run did."""
+    """The blinded opinions as input for `prepare`. With the run's seed, it gives them the run's labels."""
     blind = blinder(table, packet, opinions)
     return [
         by_hand.Response(member=opinion.seat, content=to_json(_blinded(table, opinion, blind), indent=1).decode())
@@ -107,7 +107,7 @@ def reviewers(
             view={"responses": order},
             choices=dict.fromkeys(("label", "ranking"), spellings(labels)),
             check=partial(rules.require_ballot, labels),
-            grammar=partial(_balloting, order),
+            grammar=partial(_ballot_grammar, order),
             avoid=frozenset(avoid),
         )
         for number, model, order in zip(numbers, models, orders, strict=True)
@@ -147,7 +147,7 @@ def chair(
         },
         choices={"option": packet.answers},
         check=partial(rules.require_option, packet),
-        grammar=partial(_citing, packet, "checked_claims"),
+        grammar=partial(_citation_grammar, packet, "checked_claims"),
         substitutes=len(table.setup.models),
     )
 
@@ -164,7 +164,7 @@ def steps(table: Table, packet: Packet, mode: Mode) -> list[Step]:
     ]
 
 
-def _citing(packet: Packet, field: str, grammar: Grammar) -> dict[str, Schema]:
+def _citation_grammar(packet: Packet, field: str, grammar: Grammar) -> dict[str, Schema]:
     """A small model picks its quote from the packet's real sentences, and then says what that shows."""
     items = [item for item in packet.citable.values() if grammar.passages(item.text)]
     evidence = {item.id for item in packet.evidence}
@@ -184,7 +184,7 @@ def _citing(packet: Packet, field: str, grammar: Grammar) -> dict[str, Schema]:
     }
 
 
-def _balloting(shown: Responses, grammar: Grammar) -> dict[str, Schema]:
+def _ballot_grammar(shown: Responses, grammar: Grammar) -> dict[str, Schema]:
     def evaluation(label: str) -> Schema:
         about = {"label": label, "option": shown[label]["option"] or "its answer"}
         texts = ("strengths", "weaknesses", "unsupported_claims")

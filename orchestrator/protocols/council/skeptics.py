@@ -54,7 +54,7 @@ def seats(
             packet=packet,
             view={"claim": claim.claim, "cited": cited, "target_missing": missing},
             check=partial(_require_proof, packet, missing),
-            grammar=partial(_judging, cited if claim.verified else None),
+            grammar=partial(_verdict_grammar, cited if claim.verified else None),
             avoid=table.kin(unlike),
         )
         for index, model in enumerate(table.across_families(declared, start=number, unlike=unlike), 1)
@@ -72,6 +72,6 @@ def _require_proof(packet: Packet, target_missing: bool, reply: ClaimSkepticRepl
     require_proof(reply.verdict, problems, target_missing=target_missing)
 
 
-def _judging(cited: object, grammar: Grammar) -> dict[str, Schema]:
+def _verdict_grammar(cited: object, grammar: Grammar) -> dict[str, Schema]:
     verdicts = ["UPHELD", "REFUTED"] if cited else [None]
     return {"citations": grammar.one_of([[cited] if cited else []]), "verdict": grammar.one_of(verdicts)}

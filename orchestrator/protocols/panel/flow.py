@@ -82,13 +82,13 @@ async def _inline(run: Run, brief: PanelBrief) -> PanelResult:
 
 async def _compare_with_recent(run: Run, axes: Sequence[Axis]) -> None:
     names: list[str] = await run.remember("axes", lambda: [axis.name for axis in axes])
-    twin: str | None = await run.remember("similar", partial(_twin, run, names))
-    if twin:
-        message = f"These axes nearly equal those of run {twin}. The two may be one decision."
+    similar: str | None = await run.remember("similar", partial(_similar_run, run, names))
+    if similar:
+        message = f"These axes nearly equal those of run {similar}. The two may be one decision."
         run.disclose(Disclosure(code="similar_axes", message=message))
 
 
-async def _twin(run: Run, names: Sequence[str]) -> str | None:
+async def _similar_run(run: Run, names: Sequence[str]) -> str | None:
     recent = await run.others("axes")
     return next((run_id for run_id, theirs in recent.items() if rules.nearly_equal(names, theirs)), None)
 
@@ -106,7 +106,7 @@ def _with_arguments(
 
 
 def _numbered(examined: Round[ExaminerReply]) -> list[Examination]:
-    """In the order of the arguments examined, so that the numbers do not tell who wrote which."""
+    """Number the examinations by the argument examined, so that the numbers do not reveal their authors."""
     made = [(each, answer.seat.lens or "") for answer in examined for each in answer.reply.examinations]
     made.sort(key=lambda pair: (pair[0].label, pair[0].weakness))
     return [Examination(**dict(each), id=f"Examination {n}", axis=axis) for n, (each, axis) in enumerate(made, 1)]

@@ -1,4 +1,4 @@
-"""The panel, as the fronts offer it."""
+"""The panel's options and its `Protocol` description."""
 
 from typing import Any
 

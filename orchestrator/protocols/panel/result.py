@@ -43,7 +43,7 @@ class Axis(Value):
 class Examination(Examined):
     id: str
     axis: str
-    """The examiner's."""
+    """The examiner's axis."""
 
 
 class Rebuttal(Value):
@@ -56,7 +56,7 @@ class Rebuttal(Value):
     against: str | None
     """The axis whose argument it weakens. None for an attack on the option itself."""
     source: str
-    """The examination or argument that it stands in."""
+    """The examination or argument that it comes from."""
     addressed_by: str | None = None
     quote: str | None = None
     problem: Prose | None = None
@@ -73,7 +73,7 @@ class PanelResult(Result):
     leading: str | None = None
     axes: tuple[Axis, ...] = ()
     estimate: Estimate | None = None
-    """Of the calls after the first."""
+    """The estimate for the calls after the first."""
     option: str | None = None
     tied: tuple[str, ...] = ()
     confidence: Level | None = None

@@ -53,7 +53,7 @@ def require_axes(packet: Packet, reply: AxesReply | InlineReply) -> None:
 
 
 def require_leader(packet: Packet, reply: AxesReply) -> None:
-    """For an adversarial panel whose decision names no leading option."""
+    """Also require a leading option, for an adversarial panel whose decision names none."""
     require_axes(packet, reply)
     if option_named(with_options(packet, reply), reply.leading_option) in (None, UNKNOWN):
         raise InvalidReplyError("leading_option must name the option that looks strongest")
@@ -136,7 +136,7 @@ def ruled(rebuttal: Rebuttal, rulings: Sequence[Ruling], quotable: Mapping[str, 
 def confidence(
     axes: Sequence[Axis], unaddressed: Sequence[Rebuttal], *, lost_examination: bool = False
 ) -> tuple[Level, tuple[str, ...]]:
-    """The share is of the axes derived, so a lost advocate counts against it."""
+    """The confidence level and its reasons. Agreement is a share of all axes, so a lost advocate lowers it."""
     top, most = count(axes)
     share = most / len(axes)
     low = {

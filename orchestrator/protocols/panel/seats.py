@@ -30,7 +30,7 @@ def deriver(table: Table, brief: PanelBrief) -> Seat[AxesReply]:
         packet=brief.packet,
         view={"domain": brief.decision_domain},
         check=partial(rules.require_leader if needs_leader else rules.require_axes, brief.packet),
-        grammar=partial(_deriving, brief.packet, False),
+        grammar=partial(_axes_grammar, brief.packet, False),
         substitutes=len(table.setup.models),
     )
 
@@ -46,7 +46,7 @@ def inline(table: Table, brief: PanelBrief) -> Seat[InlineReply]:
         view={"domain": brief.decision_domain, "adversarial": adversarial}
         | {"attacked": brief.leading if adversarial else None},
         check=partial(rules.require_axes, brief.packet),
-        grammar=partial(_deriving, brief.packet, True),
+        grammar=partial(_axes_grammar, brief.packet, True),
         substitutes=len(table.setup.models),
     )
 
@@ -105,7 +105,7 @@ def examiners(packet: Packet, domain: str, axes: Sequence[Axis], shown: Argument
                     lens=axis.name,
                     choices={"label": spellings(others)},
                     check=partial(rules.require_each, others),
-                    grammar=partial(_examining, others),
+                    grammar=partial(_examiner_grammar, others),
                 )
             )
     return seats
@@ -149,7 +149,7 @@ def steps(table: Table, packet: Packet, domain: str, axes: Sequence[Axis], attac
     ]
 
 
-def _deriving(packet: Packet, weighed: bool, grammar: Grammar) -> dict[str, Schema]:
+def _axes_grammar(packet: Packet, weighed: bool, grammar: Grammar) -> dict[str, Schema]:
     named = [] if packet.options else ["first", "second"]
     option = grammar.one_of([option.id for option in packet.options] or named)
     axes = (
@@ -164,7 +164,7 @@ def _deriving(packet: Packet, weighed: bool, grammar: Grammar) -> dict[str, Sche
     return {"options": grammar.each(options), "axes": grammar.each(axes), "leading_option": option}
 
 
-def _examining(others: Arguments, grammar: Grammar) -> dict[str, Schema]:
+def _examiner_grammar(others: Arguments, grammar: Grammar) -> dict[str, Schema]:
     examinations = (
         grammar.record(
             label=grammar.one_of([label]),

@@ -17,12 +17,12 @@ class Weights(Value):
     format: Literal[1] = 1
     weights: dict[str, FiniteFloat]
     decisions: int = 0
-    """How many they were learned from."""
+    """How many decisions the weights were learned from."""
     samples: int = 1
-    """The votes of each model on each of those."""
+    """How many votes each model cast on each of those decisions."""
 
     def of(self, model: str) -> float | None:
-        """Votes recorded elsewhere may name a model without its provider."""
+        """A model's weight, looked up with and then without its provider, which imported votes may omit."""
         return self.weights.get(model, self.weights.get(model.partition("/")[2]))
 
 

@@ -33,7 +33,7 @@ def task_folder(evidence_dir: Path | str | None, task: str) -> Path:
 
 
 def require_ours(folder: Path) -> None:
-    """Earlier records are moved aside, so the folder may hold no other JSON file."""
+    """Refuse a folder that is not writable or holds other JSON files, which would be moved with old evidence."""
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{folder}: the evidence cannot be written there. Name another --evidence-dir.")
@@ -49,30 +49,30 @@ def note_applied(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Folder:
-    """One hop's record. Each step may be done again, and at no moment is an old or a missing marker a pass."""
+class EvidenceFolder:
+    """Writes one hop's evidence. Each step is safe to repeat, and never leaves a stale or missing marker as a pass."""
 
     brief: RefutationBrief
     run_id: str
     hop: int
     snapshot: str
     carried: Sequence[Tested] = ()
-    """What earlier hops left unverified."""
+    """The findings that earlier hops left unverified."""
     fixed: Sequence[Tested] = ()
-    """What was fixed in the copy, and so still stands in the user's files."""
+    """The findings that were fixed only in the copy, and so still stand in the user's files."""
 
-    def search(self) -> None:
+    def mark_searching(self) -> None:
         self._mark([], searching=True)
 
-    def dispatch(self, findings: Sequence[Finding]) -> None:
+    def mark_pending(self, findings: Sequence[Finding]) -> None:
         self._mark(findings)
 
-    def close(self, tested: Sequence[Tested], *, degraded: bool) -> None:
+    def mark_finished(self, tested: Sequence[Tested], *, degraded: bool) -> None:
         standing = [finding for finding in tested if finding.outcome in ("survived", "unverified")]
         demoted = [finding.id for finding in tested if finding.outcome == "demoted"]
         self._mark(standing, demoted=demoted, **({"degraded": True} if degraded else {}))
 
-    def file(self, finding: Finding | Tested, votes: Iterable[Vote]) -> None:
+    def write_votes(self, finding: Finding | Tested, votes: Iterable[Vote]) -> None:
         self._marker()
         self._write({f"{vote.seat}.json": self._envelope(finding, vote) for vote in votes})
 
@@ -93,13 +93,13 @@ class Folder:
         if self.fixed:
             marker["unapplied"] = {finding.id: finding.severity for finding in self.fixed}
         try:
-            self._put_away_earlier()
+            self._archive_earlier()
         except OSError as error:
             raise InputError(f"{self.brief.folder}: earlier evidence cannot be moved ({error.strerror}).") from None
         self._write({MARKER: marker | more | self._stamp})
 
     def _marker(self) -> dict[str, Any]:
-        """The one on disk. A later run's record is of later code, and must not give way to this one's."""
+        """Read the marker on disk. It raises if a later run wrote it, since that run's evidence must be kept."""
         try:
             marker = dict(json.loads(Path(self.brief.folder, MARKER).read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -110,7 +110,7 @@ class Folder:
             )
         return marker
 
-    def _put_away_earlier(self) -> None:
+    def _archive_earlier(self) -> None:
         folder = Path(self.brief.folder)
         old = self._marker()
         files = [path for path in folder.glob("*.json") if path.is_file()]

@@ -36,7 +36,7 @@ def gravest(severities: Iterable[Severity | None]) -> Severity | None:
 
 
 class _Exported(Written):
-    """Other tools add keys of their own. Only a likely slip for one of ours is refused."""
+    """Ignores the keys that other tools add, but refuses a likely misspelling of one of ours."""
 
     @model_validator(mode="before")
     @classmethod
@@ -77,10 +77,10 @@ class Finding(_Exported):
     claim: Text
     citations: Annotated[tuple[Place, ...], BeforeValidator(_as_places)] = ()
     author: Text | None = None
-    """A model or a tool."""
+    """The model or tool that reported it."""
 
     def with_id(self) -> "Finding":
-        """One that follows from the place and the claim, if it has none."""
+        """The finding with an id. If it has none, one is derived from its first place and its claim."""
         made = "F-" + sha256(*map(str, self.citations[:1]), self.claim)[:10]
         return self if self.id else self.model_copy(update={"id": made})
 

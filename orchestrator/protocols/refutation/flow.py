@@ -14,7 +14,7 @@ from ...workspace.changes import LAST_LINE, Lines
 from ..revision.loop import RevisionLoop
 from ..revision.replies import Raised
 from . import seats
-from .evidence import Folder, note_applied
+from .evidence import EvidenceFolder, note_applied
 from .findings import Finding
 from .gate import adjudicate
 from .hop import HopRunner, passed_over
@@ -48,8 +48,9 @@ async def _hops(run: Run, brief: RefutationBrief, base: Tree, reviser: RevisionL
         tree = reviser.tree if reviser else base
         digest = await run.observe(f"snapshot-{number}", partial(getattr, tree, "digest"))
         carried = [finding for finding in tested if finding.outcome == "unverified"]
-        folder = Folder(brief, run.id, number, digest, carried, [finding for finding in tested if finding.corrected])
-        hop, new = await HopRunner(run, brief, tree, folder).make(findings, changed)
+        fixed = [finding for finding in tested if finding.corrected]
+        folder = EvidenceFolder(brief, run.id, number, digest, carried, fixed)
+        hop, new = await HopRunner(run, brief, tree, folder).execute(findings, changed)
         hops, tested = [*hops, hop], [*tested, *new]
         run.keep(hops=hops, findings=tested)
         survivors = [finding for finding in new if finding.stands and finding.outcome == "survived"]
@@ -79,7 +80,7 @@ def _objection(finding: Tested) -> Raised:
 
 
 def _changed_lines(base: Tree, before: Tree, after: Tree) -> dict[str, list[Lines]]:
-    """All that the fixes have changed so far. Nothing, if the last fix changed nothing."""
+    """The lines that all fixes so far have changed. It is empty if the last fix changed nothing."""
     return changes.new_lines(changes.of_edits(base, after)) if after.written != before.written else {}
 
 

@@ -65,7 +65,7 @@ class _Count:
             self.severities[finding.id].append(SPELLINGS.get(str(finding.severity).strip().lower()))
 
     def votes(self, target: str) -> tuple[int, int]:
-        """Upheld and refuted. An agent that said both has not refuted it."""
+        """How many agents upheld and refuted the finding. An agent that said both counts as upholding it."""
         upheld = sum("UPHELD" in said for said in self.verdicts[target].values())
         return upheld, len(self.verdicts[target]) - upheld
 

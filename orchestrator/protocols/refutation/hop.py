@@ -1,4 +1,4 @@
-"""One hop: finders look if they must, skeptics test each finding in a round of its own, and code counts."""
+"""Runs one hop: finders search if there are no findings yet, skeptics test each one, and votes are counted."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from ...workspace import Tree
 from ...workspace.changes import Lines
 from ...workspace.excerpts import Piece
 from . import rules, seats
-from .evidence import Folder
+from .evidence import EvidenceFolder
 from .findings import Finding, at_least
 from .replies import SkepticReply
 from .result import Hop, Outcome, RefutationBrief, Tested
@@ -32,22 +32,22 @@ class HopRunner:
     run: Run
     brief: RefutationBrief
     tree: Tree
-    folder: Folder
+    folder: EvidenceFolder
     degraded: bool = False
     _skeptics: dict[str, Seat[SkepticReply]] = field(default_factory=dict)
 
-    async def make(
+    async def execute(
         self, findings: Sequence[Finding] | None, changed: Mapping[str, Sequence[Lines]] | None
     ) -> tuple[Hop, list[Tested]]:
         run, hop = self.run, self.folder.hop
         findings = await self._find(changed) if findings is None else findings
         spared = await run.observe(self._name("spared"), partial(passed_over, self.brief, self.tree, findings, hop))
         serious = [finding for finding in findings if finding.id not in spared]
-        await self._file(self.folder.dispatch, serious)
+        await self._record(self.folder.mark_pending, serious)
         tested = await run.together(partial(self._test, finding, n) for n, finding in enumerate(serious, 1))
         tested = await self._probe(tested)
         self._disclose(serious, tested)
-        await self._file(self.folder.close, tested, degraded=self.degraded or bool(self.folder.carried))
+        await self._record(self.folder.mark_finished, tested, degraded=self.degraded or bool(self.folder.carried))
         by_id = {finding.id: finding for finding in tested}
         listed = [by_id.get(finding.id) or rules.listed(finding, spared[finding.id], hop) for finding in findings]
         record = Hop(
@@ -61,10 +61,10 @@ class HopRunner:
 
     async def _find(self, changed: Mapping[str, Sequence[Lines]] | None) -> list[Finding]:
         run = self.run
-        await self._file(self.folder.search)
+        await self._record(self.folder.mark_searching)
         views = await run.observe(self._name("scopes"), partial(seats.scopes, run.table, self.tree, changed))
         finders = seats.finders(run.table, self.tree, views, self.folder.hop)
-        # Every scope is needed: one that nobody read must not pass for a clean one.
+        # Every finder must answer, or files that nobody read would pass as clean.
         found = await run.round(self._name("finders"), finders, need=len(finders))
         self._note_losses(found)
         if partly := sum(view["partly"] for view in views):
@@ -74,7 +74,7 @@ class HopRunner:
             )
             run.disclose(Disclosure(code="partly_read", message=message))
         if unread := await run.observe(self._name("unread"), partial(seats.unread, self.tree, changed)):
-            message = f"No finder could read these deleted, emptied, binary, huge or credential files: {_some(unread)}."
+            message = f"No finder could read these deleted, emptied, binary, huge or credential files: {_list(unread)}."
             run.disclose(Disclosure(code="unread_files", message=message, degrades=not views))
             self.degraded |= not views
         return rules.merged(found, self.folder.hop)
@@ -88,7 +88,7 @@ class HopRunner:
         answers = await run.round(self._name(f"finding-{number}"), skeptics)
         self._note_losses(answers)
         votes = [rules.vote(answer, "skeptic") for answer in answers]
-        await self._file(self.folder.file, finding, votes)
+        await self._record(self.folder.write_votes, finding, votes)
         problems = tuple(f"{piece['file']}: {piece['problem']}" for piece in code if piece["problem"])
         return rules.counted(finding, votes, len(verticals), self.folder.hop).model_copy(update={"problems": problems})
 
@@ -102,7 +102,7 @@ class HopRunner:
             for answer in await self.run.round(self._name(f"probe-{index + 1}"), [seat], need=need):
                 answering.append(answer.model)
                 tested[index] = finding.model_copy(update={"self_probe": (vote := rules.vote(answer, "self-probe"))})
-                await self._file(self.folder.file, finding, [vote])
+                await self._record(self.folder.write_votes, finding, [vote])
 
         short = [index for index, finding in enumerate(tested) if finding.outcome == "unverified"]
         if short and not answering:
@@ -115,7 +115,7 @@ class HopRunner:
 
     def _disclose(self, findings: Sequence[Finding], tested: Sequence[Tested]) -> None:
         table = self.run.table
-        kindred = [
+        same_family = [
             each.id
             for finding, each in zip(findings, tested, strict=True)
             if table.families(vote.model for vote in each.votes) & seats.author_family(table, finding)
@@ -125,21 +125,21 @@ class HopRunner:
         self.degraded |= bool(short)
         for code, names, words in (
             ("no_quorum", short, "Too few skeptics voted, which refutes nothing, on"),
-            ("author_family", kindred, "Skeptics of the author's own model family tested"),
+            ("author_family", same_family, "Skeptics of the author's own model family tested"),
             ("code_not_shown", unshown, "Cited code does not exist or could not be shown (is --repo right?) for"),
         ):
             if names:
-                message = f"{words} {_some(names)}."
+                message = f"{words} {_list(names)}."
                 self.run.disclose(Disclosure(code=code, message=message, degrades=code == "no_quorum"))
 
     def _name(self, name: str) -> str:
         return name if self.folder.hop == 1 else f"hop-{self.folder.hop}/{name}"
 
-    async def _file(self, step: Any, *arguments: Any, **more: Any) -> None:
-        # A resume passes through the earlier hops, whose evidence has been put away.
+    async def _record(self, step: Any, *arguments: Any, **more: Any) -> None:
+        # A resume replays the earlier hops, whose evidence is archived and must not be written again.
         if not self.run.recall(f"snapshot-{self.folder.hop + 1}"):
             await self.run.act(partial(step, *arguments, **more))
 
 
-def _some(names: Sequence[str]) -> str:
+def _list(names: Sequence[str]) -> str:
     return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)

@@ -1,4 +1,4 @@
-"""Refutation, as the fronts offer it."""
+"""Refutation's options and its `Protocol` description."""
 
 import os
 import time
@@ -88,7 +88,7 @@ def _read(given: Any, tree: Tree) -> list[Finding] | None:
 
 
 def _load_config(settings: Settings) -> Config:
-    """A free model server on this machine gets its cores less two, unless the config says otherwise."""
+    """Load the config. A free model server on this machine defaults to as many calls as there are cores, less two."""
     # A found config may be the pull request's own, which must not weaken its review.
     config = load_config(settings, use_found=False)
     limit = {"max_concurrency": max(1, (os.cpu_count() or 1) - 2)}

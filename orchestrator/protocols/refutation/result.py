@@ -22,10 +22,10 @@ class RefutationBrief(Value):
     """The task's evidence folder."""
     begun: float
     findings: tuple[Finding, ...] | None = None
-    """With none, finders look first."""
+    """If this is None, finders search the code first."""
     tier: str
     verticals: tuple[str, ...]
-    """One for each skeptic of a finding. Empty where the tier is only a number."""
+    """The speciality of each skeptic of a finding. They are "" where the tier is only a number."""
     threshold: AnySeverity
     diff: str | None = None
     changed: dict[str, tuple[tuple[int, int], ...]] | None = None

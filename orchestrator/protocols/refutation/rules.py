@@ -31,7 +31,7 @@ def require_verdict(reply: SkepticReply) -> None:
 
 
 def require_proof(verdict: str | None, problems: Sequence[str | None], *, target_missing: bool) -> None:
-    """`problems` holds what is wrong with each citation."""
+    """Refuse a REFUTED verdict with no valid citation. `problems` holds what is wrong with each citation."""
     if verdict == "REFUTED" and None not in problems and not target_missing:
         found = "; ".join(dict.fromkeys(map(str, problems))) or "none was given"
         raise InvalidReplyError(f"REFUTED needs a citation that checks ({found})")
@@ -67,7 +67,7 @@ def counted(finding: Finding, votes: Sequence[Vote], declared: int, hop: int) ->
 
 
 def is_changed(finding: Finding, changed: Mapping[str, Sequence[Lines]], unplaced: Iterable[str]) -> bool:
-    """A finding that cannot be placed is kept, so that a wrong path never hides one."""
+    """Whether a finding cites changed lines. One that cannot be located counts, so a wrong path hides nothing."""
 
     def inside(place: Place) -> bool:
         if not (place.line and changed.get(place.file)):
@@ -78,7 +78,7 @@ def is_changed(finding: Finding, changed: Mapping[str, Sequence[Lines]], unplace
 
 
 def scopes(sizes: Mapping[str, int], room: int, most: int) -> list[list[str]]:
-    """The files cut into disjoint runs of like size, so that a folder tends to stay with one finder."""
+    """Split the files, in order, into groups of similar size, so that a folder tends to stay with one finder."""
     total = sum(sizes.values())
     count = min(most, len(sizes), max(FINDERS_WANTED, -(-total * 3 // (2 * room))))
     cut: list[list[str]] = []
@@ -93,7 +93,7 @@ def scopes(sizes: Mapping[str, int], room: int, most: int) -> list[list[str]]:
 
 
 def merged(answers: Iterable[Answer[FinderReply]], hop: int) -> list[Finding]:
-    """Two finders' reports of one place in like words are one finding. One finder's reports are each their own."""
+    """Merge different finders' reports of one place in similar words. One finder's reports stay separate."""
     groups: list[list[tuple[str, Finding]]] = []
     for answer in answers:
         for found in answer.reply.findings:
@@ -122,7 +122,7 @@ def _belongs(new: Finding, seat: str, group: Sequence[tuple[str, Finding]]) -> b
 
 
 def _joined(reports: Sequence[Finding], hop: int) -> Finding:
-    """No report's words or places are lost."""
+    """Join reports into one finding that keeps all their claims and places."""
     whole = {
         "id": reports[0].id + f"-h{hop}" * (hop > 1),
         "severity": gravest(each.severity for each in reports),

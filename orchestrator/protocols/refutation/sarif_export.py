@@ -52,7 +52,7 @@ def _result(finding: Tested, *, applied: bool) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Square brackets would make a link of a model's words."""
+    """A SARIF message, with square brackets escaped so that a model's words cannot become a link."""
     return {"text": re.sub(r"\[([^\[\]]*)\](?=\()", r"\\[\1\\]", text)}
 
 

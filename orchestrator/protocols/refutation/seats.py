@@ -54,7 +54,7 @@ def skeptics(
             check=rules.require_verdict,
             serve=lambda reply: serve(tree, reply.lookups),
             inspect=partial(_check_citations, tree, missing),
-            grammar=partial(_judging, code, missing),
+            grammar=partial(_verdict_grammar, code, missing),
             avoid=table.kin(unlike),
         )
         for index, (model, vertical) in enumerate(zip(models, verticals, strict=True), 1)
@@ -62,7 +62,7 @@ def skeptics(
 
 
 def self_probe(table: Table, skeptic: Seat[SkepticReply], number: int, answering: Sequence[str]) -> Seat[SkepticReply]:
-    """A skeptic's task, for any model that answers."""
+    """A seat with a skeptic's task, on a model that is known to answer if there is one."""
     model = next(iter(answering), skeptic.model)
     view = {**skeptic.view, "vertical": ""}
     return replace(
@@ -73,11 +73,11 @@ def self_probe(table: Table, skeptic: Seat[SkepticReply], number: int, answering
 def scopes(table: Table, tree: Tree, changed: Mapping[str, Sequence[Lines]] | None) -> list[dict[str, Any]]:
     sizes = {name: size for name, size in tree.files.items() if size and (changed is None or name in changed)}
     cut = rules.scopes(sizes, table.room, table.config.finders)
-    return [excerpts.spread(tree, names, table.room, changed or {}) | {"changed": changed is not None} for names in cut]
+    return [excerpts.fit(tree, names, table.room, changed or {}) | {"changed": changed is not None} for names in cut]
 
 
 def unread(tree: Tree, changed: Mapping[str, Sequence[Lines]] | None) -> list[str]:
-    """What is to be searched, and is in no finder's scope."""
+    """The files that should be searched, but that no finder can read."""
     if changed is None:
         return [name for name, entry in tree.manifest.items() if "withheld" in entry]
     return sorted(name for name in changed if not tree.files.get(name))
@@ -93,7 +93,7 @@ def finders(table: Table, tree: Tree, views: Sequence[Mapping[str, Any]], hop: i
             view=view,
             choices={"severity": SPELLINGS},
             serve=lambda reply: serve(tree, reply.lookups),
-            grammar=partial(_finding, view["code"]),
+            grammar=partial(_finder_grammar, view["code"]),
         )
         for number, (view, model) in enumerate(zip(views, table.across_families(len(views), start=hop), strict=True), 1)
     ]
@@ -110,13 +110,13 @@ def _check_citations(tree: Tree, target_missing: bool, reply: SkepticReply) -> l
     return problems
 
 
-def _judging(code: Sequence[Piece], missing: bool, grammar: Grammar) -> dict[str, Schema]:
+def _verdict_grammar(code: Sequence[Piece], missing: bool, grammar: Grammar) -> dict[str, Schema]:
     shown = [{"file": piece["file"], "line": piece["line"] or 1} for piece in code if piece["text"]][:1]
     verdicts = ["UPHELD", "REFUTED"] if shown or missing else [None]
     return {"citations": grammar.one_of([shown]), "verdict": grammar.one_of(verdicts)}
 
 
-def _finding(code: Sequence[Piece], grammar: Grammar) -> dict[str, Schema]:
+def _finder_grammar(code: Sequence[Piece], grammar: Grammar) -> dict[str, Schema]:
     places = [{"file": piece["file"], "line": n} for piece in code for n in range(1, piece["text"].count("\n") + 2)]
     return {
         "kind": grammar.one_of(["bug", "security"]),

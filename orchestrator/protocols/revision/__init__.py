@@ -1,1 +1,1 @@
-"""Revision: a writer and critics take turns, with a ledger of objections as their memory."""
+"""Revision: a writer and critics take turns, and a ledger records the objections between turns."""

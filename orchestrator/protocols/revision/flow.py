@@ -1,4 +1,4 @@
-"""Revision: the loop, on one piece of work."""
+"""The revision flow, which runs the writer and critic loop on one piece of work."""
 
 from collections.abc import Sequence
 

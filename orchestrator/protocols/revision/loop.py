@@ -1,4 +1,4 @@
-"""The loop: whoever the ledger routes to takes a turn, on a private copy, until it ends."""
+"""The loop in which the writer and the critics take turns on a private copy, as the ledger directs."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -36,7 +36,7 @@ class RevisionLoop:
         return step
 
     async def fix(self, survivors: Sequence[Raised]) -> Outcome:
-        await self._take(
+        await self._record_turn(
             Turn(node=REFUTATION, role="critic", verdict="fail", objections=tuple(survivors), by_code=True)
         )
         return await self.converge()
@@ -46,7 +46,7 @@ class RevisionLoop:
         answer = await self._run.ask(seat.id, seat)
         self.tree = self.tree.edited(answer.reply.edits)
         notes = tuple(Note(objection=note.objection, note=mask(note.note)) for note in answer.reply.notes)
-        await self._take(Turn(node=node, role="writer", model=answer.model, notes=notes, changes=answer.facts))
+        await self._record_turn(Turn(node=node, role="writer", model=answer.model, notes=notes, changes=answer.facts))
 
     def account(self, outcome: Outcome | None) -> Revision:
         return self._ledger.account(outcome, self._loop.bound)
@@ -74,7 +74,7 @@ class RevisionLoop:
         reply = answer.reply
         raised = tuple(seats.placed(*pair) for pair in zip(reply.objections, answer.facts, strict=True))
         ruling = {"verdict": reply.verdict, "objections": raised, "corrected": reply.corrected}
-        await self._take(Turn.model_validate({"node": node, "role": "critic", "model": answer.model, **ruling}))
+        await self._record_turn(Turn.model_validate({"node": node, "role": "critic", "model": answer.model, **ruling}))
 
     async def _check(self) -> None:
         async def attempt() -> str | None:
@@ -87,7 +87,7 @@ class RevisionLoop:
         ruling: dict[str, Any] = {"verdict": "pass", "corrected": [r.id for r in self._ledger.open_objections(CHECK)]}
         if failure:
             ruling = {"verdict": "fail", "objections": [Raised(objection=failure, expected_action=_PASS_THE_CHECK)]}
-        await self._take(Turn(node=CHECK, role="critic", by_code=True, **ruling))
+        await self._record_turn(Turn(node=CHECK, role="critic", by_code=True, **ruling))
 
     async def _shown(self, node: str) -> dict[str, Any]:
         look = partial(seats.work, self._run.table, self.tree, self._loop, self._ledger, node)
@@ -95,7 +95,7 @@ class RevisionLoop:
         self._partly |= bool(shown["partly"])
         return shown
 
-    async def _take(self, turn: Turn) -> None:
+    async def _record_turn(self, turn: Turn) -> None:
         dispatch = self._ledger.take(turn)
         position, rows = len(self._ledger.dispatches), list(self._ledger.rows.values())
         body = turn.model_dump(mode="json") | {"id": dispatch.id}

@@ -1,4 +1,4 @@
-"""Revision, as the fronts offer it."""
+"""Revision's options and its `Protocol` description."""
 
 import re
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def _root(path: Path, named: Path | None) -> tuple[Path, bool]:
     if not (path.exists() or path.suffix):
         raise InputError(f"{path}: no such file or folder. For new work, make it first, empty.")
     top = git.top(path.parent)
-    return (top, False) if top and not git.word(path.parent, "check-ignore", f"./{path.name}") else (path.parent, True)
+    return (top, False) if top and not git.line(path.parent, "check-ignore", f"./{path.name}") else (path.parent, True)
 
 
 def _nodes(names: Sequence[str], config: Config) -> list[tuple[str, str]]:

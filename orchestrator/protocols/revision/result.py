@@ -52,7 +52,7 @@ class Turn(Value):
     notes: tuple[Note, ...] = ()
     changes: tuple[Change, ...] = ()
     by_code: bool = False
-    """A check's failure or a refutation's survivors, which no critic chose to raise."""
+    """True where code raised the objections, from a failed check or a refutation's surviving findings."""
 
 
 class Dispatch(Turn):
@@ -63,7 +63,7 @@ class Dispatch(Turn):
     neglected: tuple[int, ...] = ()
     goalpost_moved: bool = False
     moved: tuple[int, ...] = ()
-    """The rows that it raised against lines which its node had reviewed as they stand."""
+    """The objections that it raised against lines which its node had already reviewed, and that are unchanged."""
 
 
 class Revision(Value):
@@ -71,7 +71,7 @@ class Revision(Value):
     outcome: Outcome | None = None
     bound: int = BOUND
     bound_spent: int = 0
-    """By the node that spent the most."""
+    """The most rounds of neglect that any one node has had."""
     bound_spent_by_node: dict[str, int] = Field(default_factory=dict)
     objections: tuple[Objection, ...] = ()
     dispatches: tuple[Dispatch, ...] = ()

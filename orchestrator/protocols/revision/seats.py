@@ -27,7 +27,7 @@ def work(table: Table, tree: Tree, loop: Loop, ledger: Ledger, node: str) -> dic
     diff = diff if len(diff) <= table.room // 3 else diff[: table.room // 3] + "\n[cut here]"
     # Fixing findings concerns the files that they cite. The rest of the repository is there to be looked up.
     shown = [name for name in names if name in first] if REFUTATION in dict(loop.nodes) else ordered
-    return excerpts.spread(tree, shown, table.room - len(diff), ledger.unseen(node)) | {"diff": diff}
+    return excerpts.fit(tree, shown, table.room - len(diff), ledger.unseen(node)) | {"diff": diff}
 
 
 def writer(
@@ -45,7 +45,7 @@ def writer(
         check=lambda reply: ledger.check(Turn(node=node, role="writer", notes=reply.notes)),
         serve=lambda reply: serve(tree, reply.lookups),
         inspect=partial(_try_edits, tree, loop.scope),
-        grammar=partial(_writing, shown, [row.id for row in owed], loop.scope),
+        grammar=partial(_writer_grammar, shown, [row.id for row in owed], loop.scope),
     )
 
 
@@ -68,7 +68,7 @@ def critic(
         check=lambda reply: ledger.check(Turn(node=node, role="critic", **reply.model_dump(exclude={"lookups"}))),
         serve=lambda reply: serve(tree, reply.lookups),
         inspect=partial(_place_objections, tree),
-        grammar=partial(_reviewing, shown, open_ids),
+        grammar=partial(_critic_grammar, shown, open_ids),
         avoid=avoid,
     )
 
@@ -102,7 +102,7 @@ def _place_objections(tree: Tree, reply: CriticReply) -> list[str | None]:
     return [name or None for name in files]
 
 
-def _writing(shown: Mapping[str, Any], owed: list[int], scope: str, grammar: Grammar) -> dict[str, Schema]:
+def _writer_grammar(shown: Mapping[str, Any], owed: list[int], scope: str, grammar: Grammar) -> dict[str, Schema]:
     """A small model replaces one line, picked from those that stand in their file once."""
     new = {"type": "string", "pattern": r"^[ !#-\[\]-~]{1,120}$"}
     edits = []
@@ -115,12 +115,12 @@ def _writing(shown: Mapping[str, Any], owed: list[int], scope: str, grammar: Gra
     return {"edits": grammar.each([{"anyOf": edits}]), "notes": grammar.each(notes)}
 
 
-def _reviewing(shown: Mapping[str, Any], open_ids: list[int], grammar: Grammar) -> dict[str, Schema]:
+def _critic_grammar(shown: Mapping[str, Any], open_ids: list[int], grammar: Grammar) -> dict[str, Schema]:
     file = grammar.one_of([piece["file"] for piece in shown["code"]] or [None])
     raised = grammar.record(
         objection=grammar.sentence("objection"), expected_action=grammar.sentence("expected_action"), file=file
     )
-    # With nothing open a fail moves on as a pass, so a small model need not keep its verdict in step.
+    # A fail with no open objection moves on like a pass, so a small model can always answer "fail".
     return {
         "objections": {"type": "array", "items": raised, "maxItems": 1},
         "corrected": grammar.one_of([open_ids, []] if open_ids else [[]]),
