@@ -10,9 +10,9 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `council --help` starts at once.
     if name == "__all__" or not name.startswith("_"):
-        public = import_module(".public", __name__)
-        if name == "__all__" or name in public.__all__:
-            return getattr(public, name)
+        public = vars(import_module(".public", __name__))
+        if name == "__all__" or name in public:
+            return public[name] if name in public else sorted(each for each in public if not each.startswith("_"))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

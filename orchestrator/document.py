@@ -57,11 +57,11 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Working:
-    """Parts a protocol's answer from its working. The disclosures are shown here."""
+class Details:
+    """Marks where a report's answer ends and its details begin. The disclosures go here."""
 
 
-Block = Heading | Paragraph | Bullets | Grid | Code | Picture | Working
+Block = Heading | Paragraph | Bullets | Grid | Code | Picture | Details
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,147 +1,102 @@
 """The public API, which `orchestrator` exports flat. Every other module is private."""
 
-from .analysis.result import Comparison
-from .api.audit import export_run, verify_run
-from .api.batch import batch_rows, cancel_batch, list_batches, run_batch
-from .api.batch_options import BatchOptions
-from .api.comparison import compare
-from .api.council import estimate_council, run_council
-from .api.doctor import Diagnosis, doctor
-from .api.ledger import LedgerBrief, RecordedTurn, ledger_brief, ledger_objections, ledger_record, ledger_show
-from .api.panel import estimate_panel, run_panel
-from .api.refutation import RefuteOptions, estimate_refutation, gate, refute
-from .api.resuming import resume_run
-from .api.revision import ReviseOptions, estimate_revision, revise
-from .api.running import DryRun, Options, convene, estimate_run, run_protocol
-from .api.session import Session, open_session
-from .api.stored import delete_run, list_runs, load_result
-from .api.worker import run_worker
-from .batch.result import BatchResult, Progress
-from .decisions import Decision, Packet, build_packet, read_decision
-from .document import Bullets, Code, Grid, Heading, Paragraph
-from .engine.audit.verification import Verification
-from .engine.calls.provider import Endpoint, Message, Provider, ProviderError, Reply, Request, Tokens
-from .engine.events import Event
-from .engine.money.estimates import Estimate, Step
-from .engine.prompts.blinding import lettered
-from .engine.protocol import Case, Protocol
-from .engine.replies.parsing import InvalidReplyError
-from .engine.results import Disclosure, Prose, Result, SeatRecord, Usage
-from .engine.rounds.run import Run
-from .engine.rounds.seats import Answer, Round, Seat
-from .errors import ConflictError, CouncilError, InputError, NotFoundError, StoreError
-from .protocols.council.result import CouncilResult
-from .protocols.panel.result import PanelResult
-from .protocols.poll.result import PollResult
-from .protocols.poll.rules import Weights
-from .protocols.refutation.findings import Finding
-from .protocols.refutation.result import GateReport, Hop, RefutationResult, Tested
-from .protocols.revision.result import Dispatch, Revision, RevisionResult
-from .providers.scripted import ScriptedProvider  # type: ignore[import-not-found]  # a mapped folder
-from .reports.formats import render, render_comparison
-from .settings import Config
-from .store import RunInfo
-from .store.batches import BatchInfo
-from .store.ledger import Objection
-
-__all__ = [
-    "Answer",
-    "BatchInfo",
-    "BatchOptions",
-    "BatchResult",
-    "Bullets",
-    "Case",
-    "Code",
-    "Comparison",
-    "Config",
-    "ConflictError",
-    "CouncilError",
-    "CouncilResult",
-    "Decision",
-    "Diagnosis",
-    "Disclosure",
-    "Dispatch",
-    "DryRun",
-    "Endpoint",
-    "Estimate",
-    "Event",
-    "Finding",
-    "GateReport",
-    "Grid",
-    "Heading",
-    "Hop",
-    "InputError",
-    "InvalidReplyError",
-    "LedgerBrief",
-    "Message",
-    "NotFoundError",
-    "Objection",
-    "Options",
-    "Packet",
-    "PanelResult",
-    "Paragraph",
-    "PollResult",
-    "Progress",
-    "Prose",
-    "Protocol",
-    "Provider",
-    "ProviderError",
-    "RecordedTurn",
-    "RefutationResult",
-    "RefuteOptions",
-    "Reply",
-    "Request",
-    "Result",
-    "ReviseOptions",
-    "Revision",
-    "RevisionResult",
-    "Round",
-    "Run",
-    "RunInfo",
-    "ScriptedProvider",
-    "Seat",
-    "SeatRecord",
-    "Session",
-    "Step",
-    "StoreError",
-    "Tested",
-    "Tokens",
-    "Usage",
-    "Verification",
-    "Weights",
-    "batch_rows",
-    "build_packet",
-    "cancel_batch",
-    "compare",
-    "convene",
-    "delete_run",
-    "doctor",
-    "estimate_council",
-    "estimate_panel",
-    "estimate_refutation",
-    "estimate_revision",
-    "estimate_run",
-    "export_run",
-    "gate",
-    "ledger_brief",
-    "ledger_objections",
-    "ledger_record",
-    "ledger_show",
-    "lettered",
-    "list_batches",
-    "list_runs",
-    "load_result",
-    "open_session",
-    "read_decision",
-    "refute",
-    "render",
-    "render_comparison",
-    "resume_run",
-    "revise",
-    "run_batch",
-    "run_council",
-    "run_panel",
-    "run_protocol",
-    "run_worker",
-    "verify_run",
-]
+from .analysis.result import Comparison as Comparison
+from .api.audit import export_run as export_run, verify_run as verify_run
+from .api.batch import (
+    batch_rows as batch_rows,
+    cancel_batch as cancel_batch,
+    list_batches as list_batches,
+    run_batch as run_batch,
+)
+from .api.batch_options import BatchOptions as BatchOptions
+from .api.built_in import (
+    RefuteOptions as RefuteOptions,
+    ReviseOptions as ReviseOptions,
+    estimate_council as estimate_council,
+    estimate_panel as estimate_panel,
+    estimate_refutation as estimate_refutation,
+    estimate_revision as estimate_revision,
+    gate as gate,
+    refute as refute,
+    revise as revise,
+    run_council as run_council,
+    run_panel as run_panel,
+)
+from .api.comparison import compare as compare
+from .api.doctor import Diagnosis as Diagnosis, doctor as doctor
+from .api.ledger import (
+    LedgerBrief as LedgerBrief,
+    RecordedTurn as RecordedTurn,
+    ledger_brief as ledger_brief,
+    ledger_objections as ledger_objections,
+    ledger_record as ledger_record,
+    ledger_show as ledger_show,
+)
+from .api.resuming import resume_run as resume_run
+from .api.running import (
+    DryRun as DryRun,
+    Options as Options,
+    convene as convene,
+    estimate_run as estimate_run,
+    run_protocol as run_protocol,
+)
+from .api.session import Session as Session, open_session as open_session
+from .api.stored import delete_run as delete_run, list_runs as list_runs, load_result as load_result
+from .api.worker import run_worker as run_worker
+from .batch.result import BatchResult as BatchResult, Progress as Progress
+from .decisions import (
+    Decision as Decision,
+    Packet as Packet,
+    build_packet as build_packet,
+    read_decision as read_decision,
+)
+from .document import Bullets as Bullets, Code as Code, Grid as Grid, Heading as Heading, Paragraph as Paragraph
+from .engine.audit.verification import Verification as Verification
+from .engine.calls.provider import (
+    Endpoint as Endpoint,
+    Message as Message,
+    Provider as Provider,
+    ProviderError as ProviderError,
+    Reply as Reply,
+    Request as Request,
+    Tokens as Tokens,
+)
+from .engine.events import Event as Event
+from .engine.money.estimates import Estimate as Estimate, Step as Step
+from .engine.prompts.blinding import lettered as lettered
+from .engine.protocol import Case as Case, Protocol as Protocol
+from .engine.replies.parsing import InvalidReplyError as InvalidReplyError
+from .engine.results import (
+    Disclosure as Disclosure,
+    Prose as Prose,
+    Result as Result,
+    SeatRecord as SeatRecord,
+    Usage as Usage,
+)
+from .engine.rounds.run import Run as Run
+from .engine.rounds.seats import Answer as Answer, Round as Round, Seat as Seat
+from .errors import (
+    ConflictError as ConflictError,
+    CouncilError as CouncilError,
+    InputError as InputError,
+    NotFoundError as NotFoundError,
+    StoreError as StoreError,
+)
+from .protocols.council.result import CouncilResult as CouncilResult
+from .protocols.panel.result import PanelResult as PanelResult
+from .protocols.poll.result import PollResult as PollResult
+from .protocols.poll.rules import Weights as Weights
+from .protocols.refutation.findings import Finding as Finding
+from .protocols.refutation.result import (
+    GateReport as GateReport,
+    Hop as Hop,
+    RefutationResult as RefutationResult,
+    Tested as Tested,
+)
+from .protocols.revision.result import Dispatch as Dispatch, Revision as Revision, RevisionResult as RevisionResult
+from .providers.scripted import ScriptedProvider as ScriptedProvider  # type: ignore[import-not-found]
+from .reports.formats import render as render, render_comparison as render_comparison
+from .settings import Config as Config
+from .store import RunInfo as RunInfo
+from .store.batches import BatchInfo as BatchInfo
+from .store.ledger import Objection as Objection

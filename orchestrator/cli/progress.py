@@ -11,8 +11,7 @@ from datetime import timedelta
 import structlog
 from rich.console import Console
 from rich.live import Live
-from rich.progress import BarColumn, TextColumn
-from rich.progress import Progress as Bar
+from rich.progress import BarColumn, Progress as Bar, TextColumn
 from rich.table import Table
 
 from ..batch.result import Progress

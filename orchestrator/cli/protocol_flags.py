@@ -21,7 +21,8 @@ class FlagsOf:
         from ..protocols.registry import deciding, protocol_named
 
         protocols = [protocol_named(self.protocol)] if self.protocol else deciding()
-        for name, (owner, field) in options.by_name(protocols).items():
+        listed = options.by_name(protocols).items()
+        for name, (owner, field) in sorted(listed, key=lambda each: not (self.protocol and each[1][1].is_required())):
             if name in self.without:
                 continue
             kinds = {options.kind(fields[name]) for fields in map(options.fields_of, protocols) if name in fields}
@@ -32,7 +33,7 @@ class FlagsOf:
             names, text = options.flag_of(name, field), field.description or ""
             if field.default is True:
                 names += f"/--no-{names[2:]}"
-            elif not field.is_required() and field.default not in (None, False, [], ()):
+            elif not field.is_required() and field.default not in (None, False, [], (), Path()):
                 text += f" Default: {field.default}."
             shown: dict[str, Any] = {"metavar": options.hint(field, "metavar") or None, "show_default": False}
             flag = typer.Option(names, help=text, rich_help_panel=owner.name.capitalize(), **shown)

@@ -44,7 +44,7 @@ def gate(
     json: AsJson = False,
 ) -> None:
     """Check that a task's evidence folder holds a sound record. Calls no model."""
-    from ..api.refutation import gate as adjudicate
+    from ..api.built_in import gate as adjudicate
     from ..protocols.refutation.report import gate as report
     from . import session
 

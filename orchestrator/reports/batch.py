@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from ..batch.result import BatchResult, Escalation
-from ..document import Block, Bullets, Heading, Paragraph, Span, Working, counted, section
+from ..document import Block, Bullets, Details, Heading, Paragraph, Span, counted, section
 from ..protocols import reporting as common
 from ..protocols.registry import installed
 from ..store.batches import BatchInfo
@@ -26,7 +26,7 @@ def report(result: BatchResult) -> Iterator[Block]:
         yield from listings.contents(result.first_packet)
         yield from common.disclosures(result.disclosures)
     for preview in result.previews:
-        title, *body = takewhile(lambda block: block != Working(), own_part(preview, installed().get(preview.protocol)))
+        title, *body = takewhile(lambda block: block != Details(), own_part(preview, installed().get(preview.protocol)))
         yield from (replace(b, level=b.level + 1) if isinstance(b, Heading) else b for b in (title, *body))
     if result.estimate:
         yield Heading(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ..document import Block, Bullets, Code, Grid, Heading, Line, Paragraph, Picture, Working, parts, visible
+from ..document import Block, Bullets, Code, Details, Grid, Heading, Line, Paragraph, Picture, parts, visible
 
 _INLINE = re.compile(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(\d*)((?<=\d)[.)](?=\s|$)|(?<!\d)[#+=-])")
@@ -12,7 +12,7 @@ _AUTOMATIC = re.compile(r"(?<!\w)@(?=\w)|:(?=//)|\bwww(?=\.)")
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(_block(block) for block in blocks if not isinstance(block, Picture | Working)) + "\n"
+    return "\n\n".join(_block(block) for block in blocks if not isinstance(block, Picture | Details)) + "\n"
 
 
 def _block(block: Heading | Paragraph | Bullets | Grid | Code) -> str:

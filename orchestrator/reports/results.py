@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ..document import Block, Bullets, Heading, Paragraph, Working
+from ..document import Block, Bullets, Details, Heading, Paragraph
 from ..engine.results import Result
 from ..protocols import reporting as common
 from ..protocols.registry import AnyProtocol
@@ -11,7 +11,7 @@ from ..protocols.registry import AnyProtocol
 
 def blocks_of(result: Result, protocol: AnyProtocol | None) -> list[Block]:
     title, *body = own_part(result, protocol)
-    answer = list(takewhile(lambda block: not isinstance(block, Working), body))
+    answer = list(takewhile(lambda block: not isinstance(block, Details), body))
     blocks = [title, *common.warnings(result), *answer, *common.disclosures(result.disclosures)]
     blocks += [*body[len(answer) + 1 :], *common.closing(result)]
     if result.status == "awaiting_consent":

@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..document import Block, Bullets, Code, Grid, Heading, Line, Paragraph, Picture, Working, parts, visible
+from ..document import Block, Bullets, Code, Details, Grid, Heading, Line, Paragraph, Picture, parts, visible
 
 WIDEST = 110
 
@@ -23,7 +23,7 @@ def to_terminal(blocks: Iterable[Block], console: Console | None = None) -> str:
     console = console or Console(color_system=None, width=WIDEST)
     with console.capture() as captured:
         under_heading = True
-        for block in (block for block in blocks if not isinstance(block, Picture | Working)):
+        for block in (block for block in blocks if not isinstance(block, Picture | Details)):
             if not under_heading:
                 console.print()
             if isinstance(block, Code):  # never wrapped, so that it can be copied

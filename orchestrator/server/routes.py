@@ -5,8 +5,7 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Query
-from fastapi import Request as Http
+from fastapi import APIRouter, Body, Depends, Header, Query, Request as Http
 from fastapi.responses import StreamingResponse
 from pydantic import Discriminator, Field, Tag
 

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, Depends, Query
-from fastapi import Request as Http
+from fastapi import APIRouter, Depends, Query, Request as Http
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic.fields import FieldInfo
 
@@ -20,8 +19,7 @@ from ..decisions import parse_decision
 from ..decisions.rows import evidence_item
 from ..engine.results import CONSENT
 from ..errors import InputError, NotFoundError
-from ..protocols import options
-from ..protocols import reporting as common
+from ..protocols import options, reporting as common
 from ..protocols.registry import deciding, installed
 from ..protocols.revision import report as revision
 from ..reports import comparison, listings

@@ -4,8 +4,7 @@ import html
 import json
 import re
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from markdown_it import MarkdownIt
 
 from orchestrator.document import Bullets, Code, Grid, Heading, Paragraph, Span

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, Working, section
+from ...document import Block, Bullets, Details, Grid, Heading, Line, Paragraph, Record, Span, section
 from .. import reporting as common
 from .result import Claim, CouncilResult, Dissent
 
@@ -24,7 +24,7 @@ def report(result: CouncilResult) -> Iterator[Block]:
         yield Bullets([*result.confidence_reasons, *common.messages(result, "single_family", "self_review")])
         yield from section("Dissent", dissent(result) or ["None was recorded."])
         yield from section("What would change it", result.decision_changers or ["The chair named nothing."])
-    yield Working()
+    yield Details()
     yield from section("Claims that the chair checked", map(_claim, result.claims))
     refuting = (vote for claim in result.claims for vote in claim.votes if vote.verdict == "REFUTED")
     yield from section("What skeptics held against them", ((Span(f"{v.seat}:"), f" {v.reason}") for v in refuting))

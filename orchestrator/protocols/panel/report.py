@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Bullets, Grid, Heading, Line, Paragraph, Record, Span, Working, counted, section
+from ...document import Block, Bullets, Details, Grid, Heading, Line, Paragraph, Record, Span, counted, section
 from .. import reporting as common
 from .result import Axis, PanelResult, Rebuttal
 
@@ -18,7 +18,7 @@ def report(result: PanelResult) -> Iterator[Block]:
     else:
         yield from section("Options", (common.option_text(option.id, result.options) for option in result.options))
         yield from section("Axes", map(_defined, result.axes))
-    yield Working()
+    yield Details()
     if result.confidence and not result.inline:
         yield from section("The best point against each argument", map(_counterpoint, _argued(result)))
         yield from section("Addressed rebuttals", map(_rebuttal, result.addressed_rebuttals))
