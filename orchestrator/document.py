@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Tone = Literal["strong", "good", "warn", "bad", "faint"]
+Tone = Literal["strong", "good", "warn", "bad", "faint", "emphasis", "struck", "code"]
 
 # Controls that a terminal obeys, and the marks that reorder text.
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -17,7 +17,14 @@ class Span:
     tone: Tone = "strong"
 
 
-Line = str | Span | tuple[str | Span, ...]
+@dataclass(frozen=True)
+class Markdown:
+    """Text as a model wrote it. Its lists, tables and code become parts of the report, and its HTML stays text."""
+
+    text: str
+
+
+Line = str | Span | Markdown | tuple[str | Span | Markdown, ...]
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,19 @@ class Paragraph:
 @dataclass(frozen=True)
 class Bullets:
     lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list whose items hold blocks. With a `start` it is numbered."""
+
+    items: Sequence[Sequence["Block"]]
+    start: int | None = None
+
+
+@dataclass(frozen=True)
+class Quotation:
+    blocks: Sequence["Block"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +81,7 @@ class Details:
     """Marks where a report's answer ends and its details begin. The disclosures go here."""
 
 
-Block = Heading | Paragraph | Bullets | Grid | Code | Picture | Details
+Block = Heading | Paragraph | Bullets | Items | Quotation | Grid | Code | Picture | Details
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +94,7 @@ class Record:
     option: str | None
     because: str
     confidence: Sequence[Line]
-    good: Sequence[str]
+    good: Sequence[Line]
     bad: Sequence[Line]
     revisit: Sequence[str]
     pros: Mapping[str, Sequence[str]]
@@ -88,9 +108,14 @@ def section(title: str, lines: Iterable[Line], *, level: int = 2) -> list[Block]
     return [Heading(title, level), Bullets(listed)] if listed else []
 
 
+def pieces(line: Line) -> tuple[str | Span | Markdown, ...]:
+    return line if isinstance(line, tuple) else (line,)
+
+
 def parts(line: Line) -> list[tuple[str, Tone | None]]:
-    pieces = line if isinstance(line, tuple) else (line,)
-    return [(visible(p.text), p.tone) if isinstance(p, Span) else (visible(p), None) for p in pieces]
+    return [
+        (visible(p if isinstance(p, str) else p.text), p.tone if isinstance(p, Span) else None) for p in pieces(line)
+    ]
 
 
 def visible(text: str) -> str:

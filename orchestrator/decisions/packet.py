@@ -11,6 +11,10 @@ LABELS: tuple[Label, ...] = get_args(Label)
 NONE = "none"
 UNKNOWN = "unknown"
 CONTEXT = "context"
+LISTS = (
+    *("in_scope", "out_of_scope", "constraints", "success_criteria", "guardrails", "priorities", "authority"),
+    *("assumptions", "unknowns", "disagreements", "falsifiers", "rubric"),
+)
 
 
 class Option(Value):
@@ -67,7 +71,7 @@ class Packet(Value):
 
     @cached_property
     def citable(self) -> dict[str, Evidence]:
-        """Everything that a seat may cite, by id: evidence, sources, options and the context."""
+        """The evidence, the sources, the options and the context, by id."""
         items = [
             *self.evidence,
             *(Evidence(id=s.id, text=s.text, label=s.label, file=s.path) for s in self.sources),
@@ -75,6 +79,21 @@ class Packet(Value):
             *([Evidence(id=CONTEXT, text=self.context)] if self.context else []),
         ]
         return {item.id: item for item in items}
+
+    @cached_property
+    def named(self) -> dict[str, Evidence]:
+        """The question and each list, by field name. The id is that name, or `packet.NAME` where the user took it."""
+        texts = {name: "- " + "\n- ".join(lines) for name in LISTS if (lines := getattr(self, name))}
+        taken = {name.casefold() for name in self.citable}
+        return {
+            name: Evidence(id=f"packet.{name}" if name in taken else name, text=text)
+            for name, text in {"question": self.question, **texts}.items()
+        }
+
+    @cached_property
+    def parts(self) -> dict[str, Evidence]:
+        """Everything that a seat may cite, by id."""
+        return self.citable | {item.id: item for item in self.named.values() if item.id not in self.citable}
 
     @cached_property
     def words(self) -> str:

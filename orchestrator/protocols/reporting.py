@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from ..decisions import NONE, UNKNOWN, Option
-from ..document import Block, Grid, Heading, Line, Paragraph, Span, Tone, brief, counted, section
+from ..document import Block, Grid, Heading, Line, Markdown, Paragraph, Span, Tone, brief, counted, section
 from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure, Result, Usage
 
 MOST_SEATS = 16
+LONGEST_TITLE = 240
 
 _CONFIDENCE_TONES: dict[str, Tone] = {"high": "good", "medium": "warn", "low": "bad"}
 _SPECIAL_ANSWERS = {NONE: "no change is justified", UNKNOWN: "decisive evidence is missing"}
@@ -17,6 +18,15 @@ def money(usd: float | None) -> str:
     if usd is None:
         return "unknown"
     return f"${usd:,.2f}" if usd == 0 or usd >= 1 else f"${usd:.4f}" if usd >= 0.0001 else "under $0.0001"
+
+
+def title(question: str) -> Heading:
+    return Heading(brief(question, LONGEST_TITLE), 1)
+
+
+def whole_question(question: str) -> list[Block]:
+    """A question that is too long for a title, to be shown after its answer."""
+    return [] if title(question).text == question else [Heading("The question"), Paragraph(Markdown(question))]
 
 
 def confidence(level: str) -> Span:

@@ -5,7 +5,7 @@ from datetime import date
 
 from ..decisions import Packet
 from ..decisions.packet import CONTEXT
-from ..document import Block, Heading, Paragraph, Record, brief, parts, section
+from ..document import Block, Heading, Line, Markdown, Paragraph, Record, brief, pieces, section
 from ..engine.results import Result
 from ..protocols import reporting as common
 from .markdown import to_markdown
@@ -21,8 +21,8 @@ def _blocks(record: Record, result: Result, packet: Packet | None) -> Iterator[B
     yield Heading(brief(record.question, 160), 1)
     yield Heading("Context and Problem Statement")
     if packet and packet.context:
-        yield Paragraph(packet.context)
-    yield Paragraph(record.question)
+        yield Paragraph(Markdown(packet.context))
+    yield Paragraph(Markdown(record.question))
     stated = [*packet.guardrails, *packet.constraints, *packet.priorities, *packet.success_criteria] if packet else []
     yield from section("Decision Drivers", [*stated, *record.drivers])
     yield from section("Considered Options", titles.values())
@@ -32,18 +32,18 @@ def _blocks(record: Record, result: Result, packet: Packet | None) -> Iterator[B
     if record.option:
         chosen = titles.get(record.option) or common.option_text(record.option, ())
         yield Paragraph(f'Chosen option: "{chosen}", for this reason:')
-    yield Paragraph(record.because)
-    yield Paragraph(" ".join(text for line in record.confidence for text, _ in parts(line)))
+    yield Paragraph(Markdown(record.because))
+    yield Paragraph(tuple(piece for line in record.confidence for piece in (*pieces(line), " ")))
     yield from section("Claims that hold", dict.fromkeys(record.good), level=3)
     yield from section("Objections that stand", dict.fromkeys(record.bad), level=3)
-    yield from section("Confirmation", [f"Revisit: {changer}" for changer in record.revisit], level=3)
+    yield from section("Confirmation", [("Revisit: ", Markdown(changer)) for changer in record.revisit], level=3)
 
     argued = [option for option in titles if record.pros.get(option) or record.cons.get(option)]
     if argued:
         yield Heading("Pros and Cons of the Options")
     for option in titles if argued else ():
-        pros = [f"Good, because: {text}" for text in record.pros.get(option, ())]
-        cons = [f"Bad, because: {text}" for text in record.cons.get(option, ())]
+        pros: list[Line] = [("Good, because: ", Markdown(text)) for text in record.pros.get(option, ())]
+        cons: list[Line] = [("Bad, because: ", Markdown(text)) for text in record.cons.get(option, ())]
         yield from section(titles[option], dict.fromkeys([*pros, *cons] or ["No seat argued for it."]), level=3)
 
     models = ", ".join(sorted({seat.model for seat in result.seats}))

@@ -9,8 +9,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ..document import Block, brief, counted, parts, visible
+from ..document import Block, Bullets, Markdown, Paragraph, brief, counted, parts, visible
 from ..protocols import reporting as common
+from .model_text import expanded
 
 
 @cache
@@ -32,6 +33,10 @@ def environment() -> Environment:
     made.filters.update(
         kind=lambda block: type(block).__name__, base64=lambda text: base64.b64encode(text.encode()).decode()
     )
+    made.filters.update(
+        expanded=expanded, markdown=lambda text: [Paragraph(Markdown(text))], bullets=lambda lines: [Bullets([*lines])]
+    )
+    made.filters.update(points=lambda texts: [Bullets([*map(Markdown, texts)])])
     made.filters.update(exact=escape)  # a form's value must come back as it was typed
     made.globals.update(style=lambda: Markup(asset("style.css")), served=False)
     return made

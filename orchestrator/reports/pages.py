@@ -21,7 +21,7 @@ from .transcript import Exchange, exchanges
 def run_page(stored: StoredRun, result: Result | None, **served: Any) -> str:
     """Render a run's page. `served` holds the variables that only the web app passes."""
     packet = packet_of(stored)
-    items = list(packet.citable.values()) if packet else []
+    items = list(packet.parts.values()) if packet else []
     calls = exchanges(stored)
     protocol = installed().get(stored.spec.protocol)
     if protocol and isinstance(result, RefutationResult):  # a page has room for every finding

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ..document import Block, Bullets, Details, Heading, Paragraph
+from ..document import Block, Bullets, Details, Heading, Line, Markdown, Paragraph
 from ..engine.results import Result
 from ..protocols import reporting as common
 from ..protocols.registry import AnyProtocol
@@ -28,7 +28,11 @@ def own_part(result: Result, protocol: AnyProtocol | None) -> Iterator[Block]:
     for name, value in sorted(fields.items(), key=lambda field: not protocol or field[0] != protocol.answer):
         if value not in (None, "", [], {}):
             yield Heading(name.replace("_", " ").capitalize())
-            yield Bullets([*map(_in_words, value)]) if isinstance(value, list) else Paragraph(_in_words(value))
+            yield Bullets([*map(_written, value)]) if isinstance(value, list) else Paragraph(_written(value))
+
+
+def _written(value: object) -> Line:
+    return Markdown(value) if isinstance(value, str) else _in_words(value)
 
 
 def _in_words(value: object) -> str:

@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -111,7 +112,7 @@ def scored(lab):
 
 def test_stored_councils_show_their_bias(lab, council, tmp_path, scored):
     def own_first(call):
-        blocks = dict(zip(labels_in(call), call.text.split('"recommendation": "')[1:], strict=False))
+        blocks = dict(zip(labels_in(call), re.split(r"Its answer:\n.*\n", call.text)[1:], strict=False))
         return good(call, ranking=sorted(blocks, key=lambda label: not blocks[label].startswith(call.model[0] * 3)))
 
     def opinion(call):

@@ -21,7 +21,7 @@ def given(lab):
 def test_the_report_leads_with_the_answer_and_progress_goes_to_standard_error(council, given):
     ran = council("run", *given)
 
-    order = ["postgres: Move to PostgreSQL", "Confidence: high", "judgement, not a proof", "Dissent"]
+    order = ["postgres: Move to PostgreSQL", "Confidence\nhigh", "judgement, not a proof", "Dissent"]
     order += ["What would change it", "Disclosures", "Cost: $0.0"]
     assert ran.code == 0
     assert [ran.out.index(part) for part in order] == sorted(ran.out.index(part) for part in order)

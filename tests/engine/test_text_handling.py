@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from orchestrator.engine.prompts.blinding import Blinder, lettered, letters
 from orchestrator.engine.prompts.quoting import fence
-from orchestrator.engine.replies.citations import quote_fault
+from orchestrator.engine.replies.citations import Citations
 from orchestrator.engine.replies.parsing import InvalidReplyError, is_blank, parse_reply
 from orchestrator.engine.replies.schemas import parsed, schema_text
 from orchestrator.protocols.council.replies import ChairReply, Confidence
@@ -73,7 +73,7 @@ def test_lettering_follows_the_seed():
 )
 def test_quotes(quote, stands):
     assert (
-        quote_fault(quote, "The team said “café is slow” and it lost 13 rows in May. 请保持原样。") is None
+        Citations().fault(quote, "The team said “café is slow” and it lost 13 rows in May. 请保持原样。") is None
     ) == stands
 
 

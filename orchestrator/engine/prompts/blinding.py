@@ -27,6 +27,15 @@ _SELF_REFERENCE = re.compile(
     rf"|(?:^|(?<=[.!?] ))[-–—]{{1,2}} ?{_VENDOR}\.?\Z",
     re.IGNORECASE | re.MULTILINE,
 )
+_BEFORE_A_SIGNATURE = (
+    "perspective of",
+    "standpoint of",
+    "viewpoint of",
+    "view of",
+    "my lens,",
+    "my focus is",
+    "my angle is",
+)
 
 
 def letters(index: int) -> str:
@@ -67,20 +76,28 @@ def mentions(text: str, names: Iterable[str]) -> list[str]:
 
 
 class Blinder:
-    """Removes ids, vendors' self-references and lens names, but no word that `known` itself uses.
+    """Removes ids and vendors' self-references, unless `known` itself uses them, and lens names that are signatures.
 
-    A lens name that `known` uses goes only where it is a signature, as in "from the cost axis".
+    "From the cost axis" is a signature, and "the cost stays low" is not. The first release removed `every_mention`.
     """
 
-    def __init__(self, *, ids: Iterable[str], lenses: Iterable[str], known: str) -> None:
+    def __init__(self, *, ids: Iterable[str], lenses: Iterable[str], known: str, every_mention: bool = False) -> None:
         lens = _any_of(*(lenses := list(lenses)))
-        self._names = re.compile(_any_of(*sorted({*ids, *lenses})), re.IGNORECASE)
-        self._signature = re.compile(
+        ids = set(ids)
+        self._any_name = re.compile(_any_of(*sorted({*ids, *lenses})), re.IGNORECASE)
+        self._names = self._any_name if every_mention else re.compile(_any_of(*sorted(ids)), re.IGNORECASE)
+        signature = (
             rf"{lens}(?=['\"”’]? (?:lens|axis|advocate|perspective|standpoint|viewpoint)\b)"
             rf"|(?:(?<=\blens: )|(?<=\baxis: )|(?<=\blens is )|(?<=\baxis is )|(?<=\badvocate for )"
-            rf"|(?<=\blens of )|(?<=\baxis of )|(?<=\baxis, )){lens}|\A{lens}(?=:)",
-            re.IGNORECASE,
+            rf"|(?<=\blens of )|(?<=\baxis of )|(?<=\baxis, )){lens}|\A{lens}(?=:)"
         )
+        after = "|".join(rf"(?<=\b{words} )" for words in _BEFORE_A_SIGNATURE)
+        more = (
+            rf"|{lens}(?=[*'\"”’]* (?:lens|axis|angle|grounds|point of view|member|seat|brief)\b)|(?:{after}){lens}"
+            rf"|(?:(?<=\AOn )|(?<=\AFor )|(?<=\AIn terms of )|(?<=\AJudged on )){lens}(?=[,:]| alone)"
+            rf"|(?<=\A\*\*){lens}(?=:|\*\*:)"
+        )
+        self._signature = re.compile(signature if every_mention else signature + more, re.IGNORECASE)
         self._is_known = cache(lambda words: bool(re.search(_any_of(words), known, re.IGNORECASE)))
 
     def __call__(self, data: Any) -> Any:
@@ -92,7 +109,7 @@ class Blinder:
         if not isinstance(data, str):
             return data
         text = _SELF_REFERENCE.sub(lambda found: self._unless_known(found[0], ""), data)
-        if not self._names.search(text):
+        if not self._any_name.search(text):
             return text
         text = self._signature.sub(WITHHELD, text)
         return self._names.sub(lambda found: self._unless_known(found[0], WITHHELD), text)

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from ...decisions import Packet
 from ...errors import InputError
-from ..replies.schemas import Schema, parsed, schema_text, shape, without_later_fields
+from ..replies.citations import Citations
+from ..replies.schemas import Schema, parsed, schema_text, shape, without_later_fields, without_null
 from ..rounds.seats import Seat
 from ..setup import Setup
 from .blinding import Blinder
@@ -32,7 +33,10 @@ class PromptBuilder:
     def __init__(self, setup: Setup, protocol: str, seed: str) -> None:
         self.setup = setup
         self.seed = seed
-        self._replies = setup.prompts.protocols.get(protocol, {}).get("replies", {})
+        stored = setup.prompts.protocols.get(protocol, {})
+        self._replies = stored.get("replies", {})
+        self._is_first_engine = stored.get("engine", 1) < 2
+        self.citations = Citations(as_typed=self._is_first_engine)
         self._shown: list[tuple[Packet, str, str]] = []
 
     def as_asked(self, role: str, reply: type[BaseModel], data: Any) -> Any:
@@ -54,7 +58,7 @@ class PromptBuilder:
         seated = {*self.setup.config.pool, *authors.values(), *filter(None, [self.setup.config.chair])}
         bare = {name for model in seated for name in (model.partition("/")[2], model.rpartition("/")[2])}
         ids = [*authors, *seated, *(name for name in bare if len(name) > 2)]
-        return Blinder(ids=ids, lenses=lenses, known=packet.words)
+        return Blinder(ids=ids, lenses=lenses, known=packet.words, every_mention=self._is_first_engine)
 
     def render(self, name: str, /, **variables: Any) -> str:
         return self.setup.prompts.render(f"{name}.md", seed=self.seed, **variables)
@@ -62,7 +66,8 @@ class PromptBuilder:
     def prompt(self, seat: Seat[Any], model: str) -> Prompt:
         small = self.setup.models[model].small
         shared, packet_digest = self.show(seat.packet) if seat.packet else ("", None)
-        reply = self._schema(seat.role, seat.reply)
+        stored = self._schema(seat.role, seat.reply)
+        reply = without_null(stored, seat.required)
         schema, skipped = parsed(reply), frozenset[str]()
         task = self.render(seat.role, small=small, packet=seat.packet, **seat.view)
         if small:
@@ -70,7 +75,7 @@ class PromptBuilder:
             schema, skipped = grammar.tighten(schema, seat.grammar(grammar) if seat.grammar else {}), grammar.skipped
         form = self.setup.prompts.fixed("reply.md", small=small, shape=shape(reply), fields=tuple(schema["properties"]))
         system = self.setup.prompts.fixed("system.md", small=small)
-        return Prompt(system, shared, f"{task}\n\n{form}".strip(), schema, parsed(reply), packet_digest, skipped)
+        return Prompt(system, shared, f"{task}\n\n{form}".strip(), schema, parsed(stored), packet_digest, skipped)
 
     def show(self, packet: Packet) -> tuple[str, str]:
         """The packet's rendered text, which is the same for every seat, and its digest."""

@@ -1,7 +1,7 @@
 """A run's prompts: our templates under a user's overrides, and each protocol's reply shapes and rules version."""
 
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 from jinja2 import DictLoader, Environment, StrictUndefined, TemplateError, TemplateSyntaxError, meta, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from ...errors import InputError
 from ...formats.text import read_text
 from ...settings import preset_names, shipped
+from ...settings.config import Lens
 from ...values import digest
 from ..replies.schemas import schema_text
 from .quoting import fence
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 SUFFIX = ".jinja"
 GRAMMAR = "small_models.toml"
+OPEN_LENSES = "open_lenses.toml"
+ENGINE_RULES = 2
+"""The version of the engine's own rules for blinding and for quotes. A run keeps the one that it began under."""
 PRESET_TEXTS = ("lenses", "rubric")
 
 
@@ -40,7 +44,7 @@ def _literal(value: object) -> str:
 
 @cache
 def _built_in() -> dict[str, str]:
-    found = [item for item in files("orchestrator.prompts").iterdir() if item.name.endswith((SUFFIX, GRAMMAR))]
+    found = [item for item in files("orchestrator.prompts").iterdir() if item.name.endswith((SUFFIX, ".toml"))]
     return {item.name: item.read_text("utf-8") for item in found}
 
 
@@ -73,8 +77,8 @@ def _includes(source: str) -> frozenset[str | None]:
     return frozenset(meta.find_referenced_templates(Environment().parse(source)))
 
 
-def _reachable(sources: Mapping[str, str], roles: Iterable[str]) -> list[str]:
-    names: set[str] = {GRAMMAR}
+def _reachable(sources: Mapping[str, str], roles: Sequence[str]) -> list[str]:
+    names = {GRAMMAR, OPEN_LENSES} if "member" in roles else {GRAMMAR}
     waiting: list[str | None] = [f"{role}.md{SUFFIX}" for role in (*roles, "system", "packet", "reply", "correction")]
     while waiting:
         if (name := waiting.pop()) is None:
@@ -104,7 +108,7 @@ class Prompts:
         own = {f"{role}.md{SUFFIX}": source for each in protocols for role, source in each.prompts.items()}
         if folder is not None:
             overrides = {path.name: read_text(path) for path in sorted(folder.glob(f"*{SUFFIX}"))}
-            known = sorted({*_built_in(), *own} - {GRAMMAR})
+            known = sorted({*_built_in(), *own} - {GRAMMAR, OPEN_LENSES})
             if not overrides.keys() & known:
                 raise InputError(f"{folder}: no prompt to override here. Name one of: {', '.join(known)}.")
             own |= overrides
@@ -118,7 +122,7 @@ class Prompts:
             looks = ["lookups"] * any("lookups" in reply.model_fields for reply in each.replies.values())
             used = _reachable(sources, [*each.replies, *each.prompts, *looks]) if each.replies else sorted(sources)
             replies = {role: schema_text(reply) for role, reply in each.replies.items()}
-            described[each.name] = {"rules": each.rules, "replies": replies, "templates": used}
+            described[each.name] = {"rules": each.rules, "engine": ENGINE_RULES, "replies": replies, "templates": used}
         return cls({"prompts": sources, "protocols": described, "wording": _shipped_wording()})
 
     def used_by(self, protocol: str) -> object:
@@ -130,6 +134,14 @@ class Prompts:
     @cached_property
     def grammar(self) -> dict[str, Any]:
         return tomllib.loads(self.sources[GRAMMAR])
+
+    @cached_property
+    def open_lenses(self) -> tuple[Lens, ...]:
+        return tuple(Lens(**lens) for lens in tomllib.loads(self.sources.get(OPEN_LENSES, "")).get("lenses", ()))
+
+    def is_general(self, texts: Sequence[Lens | str]) -> bool:
+        """Whether these are the default lenses or the default rubric."""
+        return self.shipped.get(digest(to_jsonable_python(texts))) == "general"
 
     def render(self, name: str, /, *, seed: str, **variables: Any) -> str:
         try:

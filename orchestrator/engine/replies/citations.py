@@ -1,42 +1,42 @@
-"""Whether a quote really stands in the text that it is said to come from."""
+"""Checking what a seat cites: the item exists, and the quote stands in it."""
 
 import re
-import unicodedata
+from functools import cache
 
-FEWEST_WORDS = 3
-
-_QUOTATION_MARKS = dict.fromkeys(map(ord, "\"'`´‘’‚‛“”„‟«»‹›′″「」『』"))
-_GAP = re.compile(r"\[\s*\.\.\.\s*\]|\.\s?\.\s?\.")
-# Scripts without spaces count by the character.
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
+from ...decisions import Evidence, Packet
+from . import typed_quotes
+from .quotes import Quotable
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.translate(_QUOTATION_MARKS))
+class Citations:
+    """One run's checks. It prepares each text once."""
 
+    def __init__(self, *, as_typed: bool = False) -> None:
+        self._as_typed = as_typed
+        self._prepared = cache(Quotable)
 
-def quote_fault(quote: str, text: str) -> str | None:
-    """Why the quote fails, or None. White space, Unicode form, quotation marks and marked gaps do not count."""
-    whole = "".join(_plain(text).split())
-    spaced = [piece for piece in _GAP.split(_plain(quote)) if piece.strip()]
-    pieces = ["".join(piece.split()) for piece in spaced]
-    # One piece must be long enough by itself: scattered words can be found in any text.
-    if not pieces or (max(len(_WORD.findall(piece)) for piece in spaced) < FEWEST_WORDS and pieces != [whole]):
-        return "the quote is too short to check"
-    position = 0
-    for piece in pieces:
-        if (position := _find(piece, whole, position, text)) < 0:
-            return "the quote is not in that text"
-    return None
+    def fault(self, quote: str, text: str) -> str | None:
+        """Why the quote fails, or None."""
+        return typed_quotes.quote_fault(quote, text) if self._as_typed else self._prepared(text).fault(quote)
 
+    def check(self, packet: Packet, name: str | None, quote: str | None) -> tuple[Evidence | None, str | None]:
+        """The item cited, and what is wrong with the citation."""
+        if not (item := self._item(packet, (name or "").strip())):
+            return None, "the packet has no item with that id"
+        return item, self.fault(quote or "", item.text if self._as_typed else item.text or item.id)
 
-def _find(piece: str, whole: str, start: int, text: str) -> int:
-    """The index where the piece ends, or -1. It may not split a number: "3 rows" does not quote "13 rows"."""
-    found = whole.find(piece, start)
-    if found >= 0 and (piece[0].isdigit() or piece[-1].isdigit()):
-        loosely = r"\s*".join(map(re.escape, piece))
-        before = r"(?<!\d)(?<!\d[.,])" if piece[0].isdigit() else ""
-        after = r"(?![.,]?\d)" if piece[-1].isdigit() else ""
-        if not re.search(before + loosely + after, _plain(text)):
-            return -1
-    return found + len(piece) if found >= 0 else -1
+    def has_label(self, item: Evidence, label: str | None) -> bool:
+        """A seat that gives no label claims no more than `unknown`."""
+        return ((label or "").strip().casefold() or ("" if self._as_typed else "unknown")) == item.label
+
+    def _item(self, packet: Packet, name: str) -> Evidence | None:
+        items = packet.citable if self._as_typed else packet.parts
+        found = items.get(name) or next(
+            (item for key, item in items.items() if key.casefold() == name.casefold()), None
+        )
+        if found or self._as_typed:
+            return found
+        # A seat may copy the whole heading, as in `Item "E1"`, or name the file.
+        bare = re.sub(r'(?i)^(?:item|option) |"', "", name)
+        of_file = [item for item in items.values() if item.file == bare]
+        return items.get(bare) or (of_file[0] if len(of_file) == 1 else None)

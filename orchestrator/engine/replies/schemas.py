@@ -61,6 +61,12 @@ def not_null(node: Schema) -> Schema:
     return next((branch for branch in node.get("anyOf", ()) if branch.get("type") != "null"), node)
 
 
+@cache
+def without_null(text: str, fields: tuple[str, ...]) -> str:
+    known = parsed(text)["properties"]
+    return json.dumps(record(known | {name: not_null(known[name]) for name in fields})) if fields else text
+
+
 def without_later_fields(data: Any, then: Schema, now: Schema) -> Any:
     """A reply's data without the fields that its model has gained since a run began."""
     then, now = not_null(then), not_null(now)

@@ -24,6 +24,8 @@ class Seat(Generic[R]):
     """The template's variables."""
     lens: str | None = None
     choices: Choices = field(default_factory=dict)
+    required: tuple[str, ...] = ()
+    """Fields in which the schema that is sent allows no null."""
     check: Callable[[R], None] | None = None
     """Checks what the schema cannot. It raises `InvalidReplyError`."""
     serve: Callable[[R], list[str]] | None = None

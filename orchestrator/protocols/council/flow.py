@@ -43,7 +43,9 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     run.keep(mode=mode)
 
     members = await run.round("opinions", seats.members(table, packet, mode))
-    opinions, shown = seats.lettered(table, packet, [rules.opinion(packet, answer) for answer in members])
+    opinions, shown = seats.lettered(
+        table, packet, [rules.opinion(table.citations, packet, answer) for answer in members]
+    )
     run.keep(opinions=opinions)
 
     reviewers: Round[ReviewerReply] = Round()
@@ -60,7 +62,6 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     reviews = rules.reviews(reviewers)
     ranked = rules.tally(opinions, reviews)
     run.keep(mode=mode, reviews=reviews, aggregate=ranked)
-    run.disclose(self_review := rules.self_review(opinions, reviews))
 
     rules.require_one_packet(digest, [*members, *reviewers])
     seat = seats.chair(
@@ -70,11 +71,15 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
         shown=shown,
         critiqued=seats.critiques(table, reviews, seats.blinder(table, packet, [*opinions, *reviews])),
         ranked=ranked,
-        seated=members.models | reviewers.models,
-        self_review=bool(self_review),
+        authors=members.models,
+        reviewed_by=reviewers.models,
     )
-    chair = await run.ask("synthesis", seat)
-    claims = [rules.check_claim(packet, claim) for claim in chair.reply.checked_claims]
+    chair = None
+    try:
+        chair = await run.ask("synthesis", seat)
+    finally:
+        run.disclose(rules.self_review(opinions, reviews, chair.model if chair and run.rules > 1 else None))
+    claims = [rules.check_claim(table.citations, packet, claim) for claim in chair.reply.checked_claims]
     if brief.skeptics:
         claims = await skeptics.challenge(run, packet, claims, brief.skeptics, chair.model)
     return _conclude(run, packet, chair.reply, tuple(claims), mode, lost_members=len(members.lost))
@@ -128,6 +133,7 @@ def _conclude(
         confidence_reasons=reasons,
         departs_from_ranking=bool(departure),
         claims=claims,
+        **chair.model_dump(include={"agreements", "conflicts", "seen_by_one", "not_covered"}),
         dissent=rules.dissent(chair, option, opinions),
         unresolved_disagreements=chair.unresolved_disagreements,
         decision_changers=chair.decision_changers,

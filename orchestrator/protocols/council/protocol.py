@@ -32,6 +32,7 @@ def _brief(case: Case, options: CouncilOptions) -> dict[str, Any]:
 COUNCIL = Protocol(
     name="council",
     description="Convene a council on a consequential, contested decision: isolated members, blind reviewers, a chair.",
+    rules=2,
     options=CouncilOptions,
     served=tuple(CouncilOptions.model_fields),
     brief=CouncilBrief,

@@ -1,11 +1,14 @@
 """What each of the council's seats must reply. The prompts say what the fields mean."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from ...engine.replies.parsing import Text
 from ...values import Value
 
 Confidence = Literal["low", "medium", "high"]
+Basis = Literal["supported", "contradicted", "not_in_packet", "general_knowledge"]
 
 
 class TriageReply(Value):
@@ -53,7 +56,14 @@ class CheckedClaim(Value):
     claim: Text
     evidence_id: str | None
     quote: str | None
+    basis: Basis | None = None
     holds: bool
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.basis == "contradicted" and self.holds:
+            raise ValueError("a claim that the packet contradicts does not hold")
+        return self
 
 
 class Disagreement(Value):
@@ -63,6 +73,10 @@ class Disagreement(Value):
 
 class ChairReply(Value):
     checked_claims: tuple[CheckedClaim, ...]
+    agreements: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    seen_by_one: tuple[str, ...] = ()
+    not_covered: tuple[str, ...] = ()
     option: str | None
     recommendation: Text
     dissent: tuple[str, ...]

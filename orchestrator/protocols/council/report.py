@@ -2,32 +2,37 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Bullets, Details, Grid, Heading, Line, Paragraph, Record, Span, section
+from ...document import Block, Bullets, Details, Grid, Heading, Line, Markdown, Paragraph, Record, Span, pieces, section
 from .. import reporting as common
 from .result import Claim, CouncilResult, Dissent
 
 
 def report(result: CouncilResult) -> Iterator[Block]:
-    yield Heading(result.question, 1)
+    yield common.title(result.question)
     if result.status == "declined":
         unmet = ((Span(f"{each.condition} is false."), f" {each.message}") for each in result.unmet_conditions)
         yield from section("Declined: a council is not warranted", unmet)
         yield from section("What to collect", result.to_collect)
     if result.recommendation and result.confidence:
-        yield Heading("Recommendation")
+        yield Heading("Recommendation" if result.options else "Answer")
         if result.option:
             yield Paragraph(Span(common.option_text(result.option, result.options)))
-        yield Paragraph(result.recommendation)
-        yield Paragraph(
-            (Span("Confidence:"), " ", common.confidence(result.confidence), ". This is a judgement, not a proof.")
-        )
-        yield Bullets([*result.confidence_reasons, *common.messages(result, "single_family", "self_review")])
+        yield Paragraph(Markdown(result.recommendation))
+        yield Heading("Confidence")
+        yield Paragraph((common.confidence(result.confidence), ". This is a judgement, not a proof."))
+        yield Bullets(confidence_reasons(result))
+        yield from section("How the members compared", comparison(result))
         yield from section("Dissent", dissent(result) or ["None was recorded."])
-        yield from section("What would change it", result.decision_changers or ["The chair named nothing."])
+        yield from section(
+            "What would change it", [*map(Markdown, result.decision_changers)] or ["The chair named nothing."]
+        )
     yield Details()
+    yield from common.whole_question(result.question)
     yield from section("Claims that the chair checked", map(_claim, result.claims))
     refuting = (vote for claim in result.claims for vote in claim.votes if vote.verdict == "REFUTED")
-    yield from section("What skeptics held against them", ((Span(f"{v.seat}:"), f" {v.reason}") for v in refuting))
+    yield from section(
+        "What skeptics held against them", ((Span(f"{v.seat}:"), " ", Markdown(v.reason)) for v in refuting)
+    )
     yield from _opinions(result)
 
 
@@ -38,9 +43,9 @@ def record(result: CouncilResult) -> Record:
         options={option.id: option.description for option in result.options},
         option=result.option,
         because=result.recommendation or "",
-        confidence=[f"Confidence: {result.confidence}.", *result.confidence_reasons],
+        confidence=[f"Confidence: {result.confidence}.", *map(Markdown, result.confidence_reasons)],
         good=[
-            f'{claim.claim} ({claim.evidence_id}: "{claim.quote}")'
+            (Markdown(claim.claim), f' ({claim.evidence_id}: "{claim.quote}")')
             for claim in result.claims
             if claim.holds and claim.verified
         ],
@@ -53,21 +58,37 @@ def record(result: CouncilResult) -> Record:
     )
 
 
+def confidence_reasons(result: CouncilResult) -> list[Line]:
+    return [*map(Markdown, result.confidence_reasons), *common.messages(result, "single_family", "self_review")]
+
+
+def comparison(result: CouncilResult) -> list[Line]:
+    """As the chair saw it."""
+    kinds = {
+        "Agreed:": result.agreements,
+        "In conflict:": result.conflicts,
+        "Only one saw:": result.seen_by_one,
+        "None covered:": result.not_covered,
+    }
+    return [(Span(kind), " ", Markdown(point)) for kind, points in kinds.items() for point in points if point.strip()]
+
+
 def dissent(result: CouncilResult) -> list[Line]:
     def line(dissent: Dissent) -> Line:
         if dissent.source == "chair":
-            return dissent.point
-        return Span(f"{dissent.source} chose {dissent.option or 'an answer of its own'}:"), f" {dissent.point}"
+            return Markdown(dissent.point)
+        return Span(f"{dissent.source} chose {dissent.option or 'an answer of its own'}:"), " ", Markdown(dissent.point)
 
     unresolved = [
         (
             Span("Unresolved, and could change the answer:" if each.could_change_option else "Unresolved:"),
-            f" {each.point}",
+            " ",
+            Markdown(each.point),
         )
         for each in result.unresolved_disagreements
     ]
     refuted = [
-        (Span("Skeptics refuted a claim that the chair relied on:", "bad"), f" {claim.claim}")
+        (Span("Skeptics refuted a claim that the chair relied on:", "bad"), " ", Markdown(claim.claim))
         for claim in result.claims
         if claim.outcome == "demoted"
     ]
@@ -75,7 +96,15 @@ def dissent(result: CouncilResult) -> list[Line]:
 
 
 def verdict_on(claim: Claim) -> Span:
-    verdict = Span("Holds:", "good" if claim.verified else "warn") if claim.holds else Span("Does not hold:", "bad")
+    # The first release and small models give no basis.
+    basis = claim.basis or ("not_in_packet" if not claim.evidence_id else "supported" if claim.holds else None)
+    verdict = {
+        "supported": Span("Supported:", "good" if claim.verified else "warn"),
+        "contradicted": Span("Contradicted:", "bad"),
+        "not_in_packet": Span("Not in the packet:", "warn"),
+        "general_knowledge": Span("General knowledge:") if claim.holds else Span("False, by general knowledge:", "bad"),
+        None: Span("Does not hold:", "bad"),
+    }[None if basis == "supported" and not claim.holds else basis]
     if claim.outcome:
         count = f"by {claim.upheld} to {claim.refuted}"
         verdict = {
@@ -86,12 +115,14 @@ def verdict_on(claim: Claim) -> Span:
     return verdict
 
 
+def stated(claim: Claim) -> Paragraph:
+    return Paragraph((verdict_on(claim), " ", Markdown(claim.claim)))
+
+
 def _claim(claim: Claim) -> Line:
-    if claim.verified:
-        basis = f'{claim.evidence_id}, {claim.evidence_label}: "{claim.quote}"'
-    else:
-        basis = f"unverified: {claim.problem if claim.evidence_id else 'no item is cited'}"
-    return verdict_on(claim), f" {claim.claim} ", Span(f"({basis})", "faint" if claim.verified else "warn")
+    cited = f'({claim.evidence_id}, {claim.evidence_label}: "{claim.quote}")'
+    source = Span(cited, "faint") if claim.verified else Span(f"(unverified: {claim.problem})", "warn")
+    return (*pieces(stated(claim).line), " ", source) if claim.evidence_id else stated(claim).line
 
 
 def _opinions(result: CouncilResult) -> Iterator[Block]:

@@ -78,6 +78,10 @@ class CouncilResult(Result):
     recommendation: str | None = None
     confidence: Confidence | None = None
     confidence_reasons: tuple[Prose, ...] = ()
+    agreements: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    seen_by_one: tuple[str, ...] = ()
+    not_covered: tuple[str, ...] = ()
     opinions: tuple[Opinion, ...] = ()
     reviews: tuple[Review, ...] = ()
     aggregate: Aggregate | None = None

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from ...decisions import UNKNOWN, Activation, Evidence, Packet
-from ...engine.replies.citations import quote_fault
+from ...decisions import UNKNOWN, Activation, Packet
+from ...engine.replies.citations import Citations
 from ...engine.replies.parsing import InvalidReplyError
 from ...engine.results import Disclosure
 from ...engine.rounds.seats import Answer, Round
@@ -30,31 +30,22 @@ def unmet_conditions(facts: Activation | TriageReply) -> tuple[Unmet, ...]:
     return tuple(Unmet(condition=name, message=text) for name, text in _UNMET.items() if not getattr(facts, name))
 
 
-def cited(packet: Packet, evidence_id: str | None, quote: str | None) -> tuple[Evidence | None, str | None]:
-    """The item cited, and what is wrong with the citation."""
-    wanted = (evidence_id or "").strip()
-    item = packet.citable.get(wanted) or next(
-        (item for name, item in packet.citable.items() if name.casefold() == wanted.casefold()), None
-    )
-    return item, quote_fault(quote or "", item.text) if item else "the packet has no item with that id"
-
-
-def check_citation(packet: Packet, citation: Citation) -> CheckedCitation:
-    item, problem = cited(packet, citation.evidence_id, citation.quote)
-    if item and not problem and (citation.evidence_label or "").strip().casefold() != item.label:
+def check_citation(citations: Citations, packet: Packet, citation: Citation) -> CheckedCitation:
+    item, problem = citations.check(packet, citation.evidence_id, citation.quote)
+    if item and not problem and not citations.has_label(item, citation.evidence_label):
         problem = f"the packet labels that item {item.label}"
     return CheckedCitation(**dict(citation), verified=problem is None, problem=problem)
 
 
-def check_claim(packet: Packet, claim: CheckedClaim) -> Claim:
-    item, problem = cited(packet, claim.evidence_id, claim.quote)
+def check_claim(citations: Citations, packet: Packet, claim: CheckedClaim) -> Claim:
+    item, problem = citations.check(packet, claim.evidence_id, claim.quote)
     return Claim(**dict(claim), evidence_label=item.label if item else None, verified=not problem, problem=problem)
 
 
-def opinion(packet: Packet, answer: Answer[MemberReply]) -> Opinion:
+def opinion(citations: Citations, packet: Packet, answer: Answer[MemberReply]) -> Opinion:
     checked = {
         "option": packet.resolve(answer.reply.option),
-        "decisive_evidence": tuple(check_citation(packet, each) for each in answer.reply.decisive_evidence),
+        "decisive_evidence": tuple(check_citation(citations, packet, each) for each in answer.reply.decisive_evidence),
     }
     return Opinion(**dict(answer.reply) | checked, seat=answer.seat.id, lens=answer.seat.lens, model=answer.model)
 
@@ -103,7 +94,8 @@ def ceilings(
         yield "medium", "no reviewer ranked the opinions"
     if any(disagreement.could_change_option for disagreement in chair.unresolved_disagreements):
         yield "medium", "an unresolved disagreement could change the option"
-    if not any(claim.holds and claim.verified and claim.evidence_label in STRONG_LABELS for claim in claims):
+    supported = (claim for claim in claims if claim.holds and claim.verified and claim.basis in (None, "supported"))
+    if not any(claim.evidence_label in STRONG_LABELS for claim in supported):
         yield "medium", "no claim that holds rests on a verified quote of formal, contract or measured evidence"
 
 
@@ -133,7 +125,10 @@ def departure(option: str | None, opinions: Sequence[Opinion], ranked: Aggregate
     return Disclosure(code="chair_departs", message=f"The chair departs from the top-ranked opinion: {chose}.")
 
 
-def self_review(opinions: Sequence[Opinion], reviews: Sequence[Review]) -> Disclosure | None:
-    both = sorted({opinion.model for opinion in opinions} & {review.model for review in reviews})
-    message = f"{', '.join(both)} wrote opinions and also reviewed them, blind. A model may favour its own style."
-    return Disclosure(code="self_review", message=message) if both else None
+def self_review(opinions: Sequence[Opinion], reviews: Sequence[Review], chair: str | None = None) -> Disclosure | None:
+    authors = {opinion.model for opinion in opinions}
+    both = sorted(authors & {review.model for review in reviews})
+    said = [f"{', '.join(both)} wrote opinions and also reviewed them, blind."] * bool(both)
+    said += [f"The chair's model, {chair}, also wrote an opinion."] * (chair in authors)
+    message = " ".join([*said, "A model may favour its own style."])
+    return Disclosure(code="self_review", message=message) if said else None

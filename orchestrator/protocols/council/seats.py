@@ -16,6 +16,7 @@ from ...engine.replies.schemas import Schema
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
 from ...errors import InputError
+from ...settings.config import Lens
 from . import by_hand, rules
 from .ballots import Aggregate
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
@@ -36,10 +37,25 @@ def triage(table: Table, packet: Packet) -> Seat[TriageReply]:
     return Seat(id="triage-1", role="triage", model=table.chair(), reply=TriageReply, packet=packet)
 
 
+def lenses(table: Table, packet: Packet) -> Sequence[Lens]:
+    """The default lenses weigh options, so an open question has its own. Those that the user chose are kept."""
+    prompts, chosen = table.setup.prompts, table.config.lenses
+    return (not packet.options and prompts.is_general(chosen) and prompts.open_lenses) or chosen
+
+
+def _task(table: Table, packet: Packet) -> dict[str, Any]:
+    """What the templates need to know of the question. The default rubric does not fit an open one."""
+    return {"has_rubric": bool(packet.rubric and (packet.options or not table.setup.prompts.is_general(packet.rubric)))}
+
+
+def _required(table: Table, packet: Packet) -> tuple[str, ...]:
+    return ("option",) if packet.options and table.rules > 1 else ()
+
+
 def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]:
     count = size(table, mode)[0]
-    lenses = table.config.lenses[:count]
-    if len({lens.name.casefold() for lens in lenses}) < count:
+    taken = lenses(table, packet)[:count]
+    if len({lens.name.casefold() for lens in taken}) < count:
         raise InputError(f"{count} members need {count} distinct lenses. Give each a [[lenses]] table in the config.")
     return [
         Seat(
@@ -48,19 +64,20 @@ def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]
             model=model,
             reply=MemberReply,
             packet=packet,
-            view={"lens": lens},
+            view={"lens": lens, **_task(table, packet)},
             lens=lens.name,
             choices={"option": packet.answers},
+            required=_required(table, packet),
             check=partial(rules.require_option, packet),
             grammar=partial(_citation_grammar, packet, "decisive_evidence"),
         )
-        for number, (lens, model) in enumerate(zip(lenses, table.models(count), strict=True), 1)
+        for number, (lens, model) in enumerate(zip(taken, table.models(count), strict=True), 1)
     ]
 
 
 def blinder(table: Table, packet: Packet, authors: Sequence[Opinion | Review]) -> Blinder:
-    lenses = [lens.name for lens in table.config.lenses]
-    return table.blinder(packet, {author.seat: author.model for author in authors}, lenses)
+    names = [lens.name for lens in lenses(table, packet)]
+    return table.blinder(packet, {author.seat: author.model for author in authors}, names)
 
 
 def _blinded(table: Table, opinion: Opinion, blind: Blinder) -> Any:
@@ -104,7 +121,7 @@ def reviewers(
             model=model,
             reply=ReviewerReply,
             packet=packet,
-            view={"responses": order},
+            view={"responses": order, **_task(table, packet)},
             choices=dict.fromkeys(("label", "ranking"), spellings(labels)),
             check=partial(rules.require_ballot, labels),
             grammar=partial(_ballot_grammar, order),
@@ -127,10 +144,13 @@ def chair(
     shown: Responses,
     critiqued: Sequence[Any] = (),
     ranked: Aggregate | None = None,
-    seated: Collection[str] = (),
-    self_review: bool = False,
+    authors: frozenset[str],
+    reviewed_by: frozenset[str],
 ) -> Seat[ChairReply]:
-    model = table.chair(start=sum(size(table, mode)), avoid=seated)
+    seated = authors | reviewed_by
+    # Where every model has sat, one that only reviewed is better than one that wrote an opinion.
+    avoid = authors if seated >= set(table.config.pool) and table.rules > 1 else seated
+    model = table.chair(start=sum(size(table, mode)), avoid=avoid)
     return Seat(
         id="chair-1",
         role="chair",
@@ -143,20 +163,26 @@ def chair(
             "reviews": critiqued,
             "standings": [s.model_dump(exclude={"member"}) for s in ranked.ranking] if ranked else [],
             "single_family": len(table.families(seated)) == 1,
-            "self_review": self_review,
+            "self_review": bool(authors & reviewed_by),
+            "wrote_opinion": model in authors,
+            **_task(table, packet),
         },
         choices={"option": packet.answers},
+        required=_required(table, packet),
         check=partial(rules.require_option, packet),
         grammar=partial(_citation_grammar, packet, "checked_claims"),
         substitutes=len(table.setup.models),
+        avoid=authors,
     )
 
 
 def steps(table: Table, packet: Packet, mode: Mode) -> list[Step]:
     first = members(table, packet, mode)
-    authors = {seat.model for seat in first}
+    authors = frozenset(seat.model for seat in first)
     second = reviewers(table, packet, {}, range(size(table, mode)[1]), start=len(first), avoid=authors)
-    last = chair(table, packet, mode=mode, shown={}, seated=authors | {seat.model for seat in second})
+    last = chair(
+        table, packet, mode=mode, shown={}, authors=authors, reviewed_by=frozenset(seat.model for seat in second)
+    )
     return [
         Step("opinions", first),
         Step("reviews", second, reads=len(first)),

@@ -11,15 +11,15 @@ from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
 from ..refutation.rules import majority, require_proof
-from . import rules
 from .replies import ClaimSkepticReply
 from .result import Claim, ClaimVote
+from .seats import lenses
 
 PLANNED_CLAIMS = 4
 
 
 async def challenge(run: Run, packet: Packet, claims: Sequence[Claim], declared: int, chair: str) -> list[Claim]:
-    blind = run.table.blinder(packet, {"chair-1": chair}, [lens.name for lens in run.table.config.lenses])
+    blind = run.table.blinder(packet, {"chair-1": chair}, [lens.name for lens in lenses(run.table, packet)])
 
     async def test(number: int, claim: Claim) -> Claim:
         if not claim.holds:
@@ -53,7 +53,7 @@ def seats(
             reply=ClaimSkepticReply,
             packet=packet,
             view={"claim": claim.claim, "cited": cited, "target_missing": missing},
-            check=partial(_require_proof, packet, missing),
+            check=partial(_require_proof, table, packet, missing),
             grammar=partial(_verdict_grammar, cited if claim.verified else None),
             avoid=table.kin(unlike),
         )
@@ -67,8 +67,8 @@ def planned(table: Table, packet: Packet, declared: int, chair: str) -> list[Sea
     return [seat for n in range(1, PLANNED_CLAIMS + 1) for seat in seats(table, packet, claim, declared, n, chair)]
 
 
-def _require_proof(packet: Packet, target_missing: bool, reply: ClaimSkepticReply) -> None:
-    problems = [rules.cited(packet, each.evidence_id, each.quote)[1] for each in reply.citations]
+def _require_proof(table: Table, packet: Packet, target_missing: bool, reply: ClaimSkepticReply) -> None:
+    problems = [table.citations.check(packet, each.evidence_id, each.quote)[1] for each in reply.citations]
     require_proof(reply.verdict, problems, target_missing=target_missing)
 
 

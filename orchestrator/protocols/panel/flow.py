@@ -58,8 +58,11 @@ async def deliberate(run: Run, brief: PanelBrief) -> PanelResult:
     raised = rules.rebuttals(axes, examinations, attacked)
     changer = next(axis.label for axis in axes if axis.option in rules.count(axes)[0])
     for answer in await run.round("arbitration", [seats.arbiter(table, packet, axes, shown, record, raised, blind)]):
-        raised = [rules.ruled(each, answer.reply.rebuttals, rules.passages(shown, record)) for each in raised]
-        changer = rules.changer_label(shown, answer.reply.decision_changer)
+        raised = [
+            rules.ruled(table.citations, each, answer.reply.rebuttals, rules.passages(shown, record)) for each in raised
+        ]
+        changer = rules.changer_label(table.citations, shown, answer.reply.decision_changer)
+        run.keep(next_step=answer.reply.next_step or None)
 
     unaddressed = [rebuttal for rebuttal in raised if not rebuttal.addressed_by]
     run.keep(
@@ -74,7 +77,9 @@ async def _inline(run: Run, brief: PanelBrief) -> PanelResult:
     reply = (await run.ask("inline", seats.inline(run.table, brief))).reply
     packet = rules.with_options(brief.packet, reply)
     axes = [Axis(**axis.model_dump() | {"option": rules.option_named(packet, axis.option)}) for axis in reply.axes]
-    run.keep(options=packet.options, axes=axes, decision_changer=reply.decision_changer)
+    run.keep(
+        options=packet.options, axes=axes, decision_changer=reply.decision_changer, next_step=reply.next_step or None
+    )
     run.disclose(Disclosure(code="no_panel", message=_NO_PANEL))
     await _compare_with_recent(run, axes)
     return _scorecard(run, "LOW", ("No panel sat.",))

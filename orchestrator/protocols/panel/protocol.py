@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...engine.protocol import Case, Protocol
+from ...errors import InputError
 from ...values import Value
 from ..options import option
 from . import flow, replies, report
@@ -16,6 +17,8 @@ class PanelOptions(Value):
 
 
 def _brief(case: Case, options: PanelOptions) -> dict[str, Any]:
+    if len(case.packet.options) == 1:
+        raise InputError("A panel compares options, and this decision lists one. Add its rival, such as doing nothing.")
     return {
         "packet": case.packet,
         "leading": case.leading if options.stance == "adversarial" else None,
@@ -26,6 +29,7 @@ def _brief(case: Case, options: PanelOptions) -> dict[str, Any]:
 PANEL = Protocol(
     name="panel",
     description="Hold a deliberation panel on a choice among options, with an advocate for each axis that parts them.",
+    rules=2,
     options=PanelOptions,
     brief=PanelBrief,
     make_brief=_brief,

@@ -52,6 +52,7 @@ class Ruling(Value):
 class ArbiterReply(Value):
     rebuttals: tuple[Ruling, ...]
     decision_changer: Text
+    next_step: str = ""
 
 
 class WeighedAxis(DerivedAxis):
@@ -63,3 +64,4 @@ class InlineReply(Value):
     options: tuple[NamedOption, ...] = ()
     axes: tuple[WeighedAxis, ...]
     decision_changer: Text
+    next_step: str = ""

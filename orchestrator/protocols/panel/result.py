@@ -84,6 +84,7 @@ class PanelResult(Result):
     unresolved_rebuttals: tuple[Rebuttal, ...] = ()
     addressed_rebuttals: tuple[Rebuttal, ...] = ()
     decision_changer: str | None = None
+    next_step: str | None = None
 
     @property
     def headline(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...decisions import NONE, UNKNOWN, Option, Packet
-from ...engine.replies.citations import quote_fault
+from ...engine.replies.citations import Citations
 from ...engine.replies.parsing import InvalidReplyError
 from .replies import ArbiterReply, AxesReply, ExaminerReply, InlineReply, Ruling
 from .result import Axis, Examination, Level, Rebuttal
@@ -64,16 +64,16 @@ def require_each(labels: Collection[str], reply: ExaminerReply) -> None:
         raise InvalidReplyError(f"there must be exactly one examination of each of: {', '.join(labels)}")
 
 
-def require_rulings(arguments: Arguments, reply: ArbiterReply) -> None:
+def require_rulings(citations: Citations, arguments: Arguments, reply: ArbiterReply) -> None:
     if len({ruling.id for ruling in reply.rebuttals}) < len(reply.rebuttals):
         raise InvalidReplyError("a rebuttal is ruled on twice")
-    if changer_label(arguments, reply.decision_changer) is None:
+    if changer_label(citations, arguments, reply.decision_changer) is None:
         raise InvalidReplyError(f"decision_changer must be the label of an argument: {', '.join(arguments)}")
 
 
-def changer_label(arguments: Arguments, picked: str) -> str | None:
+def changer_label(citations: Citations, arguments: Arguments, picked: str) -> str | None:
     """The argument whose decision changer the arbiter picked, by its label or by its words."""
-    quoted = (label for label, shown in arguments.items() if not quote_fault(picked, shown["decision_changer"]))
+    quoted = (label for label, shown in arguments.items() if not citations.fault(picked, shown["decision_changer"]))
     return _label(picked, arguments) or next(quoted, None)
 
 
@@ -115,7 +115,9 @@ def passages(arguments: Arguments, examinations: Iterable[Mapping[str, Any]]) ->
     }
 
 
-def ruled(rebuttal: Rebuttal, rulings: Sequence[Ruling], quotable: Mapping[str, Sequence[str]]) -> Rebuttal:
+def ruled(
+    citations: Citations, rebuttal: Rebuttal, rulings: Sequence[Ruling], quotable: Mapping[str, Sequence[str]]
+) -> Rebuttal:
     ruling = next((ruling for ruling in rulings if ruling.id == rebuttal.id), None)
     if ruling is None or not ruling.addressed_by:
         return rebuttal
@@ -126,7 +128,7 @@ def ruled(rebuttal: Rebuttal, rulings: Sequence[Ruling], quotable: Mapping[str, 
     elif source == rebuttal.source:
         problem = "a rebuttal cannot answer itself"
     else:
-        faults = [quote_fault(ruling.quote or "", text) for text in quotable[source]]
+        faults = [citations.fault(ruling.quote or "", text) for text in quotable[source]]
         problem = faults[0] if all(faults) else None
     return rebuttal.model_copy(
         update={"problem": problem} if problem else {"addressed_by": source, "quote": ruling.quote}

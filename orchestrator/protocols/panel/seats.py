@@ -129,9 +129,9 @@ def arbiter(
         model=table.chair(start=len(axes), avoid={axis.model for axis in axes if axis.model}),
         reply=ArbiterReply,
         packet=packet,
-        view={"arguments": shown, "examinations": examinations, "rebuttals": listed},
+        view={"arguments": shown, "examinations": examinations, "rebuttals": listed, "leading": rules.count(axes)[0]},
         choices={"id": [rebuttal.id for rebuttal in raised]},
-        check=partial(rules.require_rulings, shown),
+        check=partial(rules.require_rulings, table.citations, shown),
         # Picking a real sentence would pass the check by construction, so a small model addresses nothing.
         grammar=lambda grammar: {"decision_changer": grammar.one_of(shown)},
     )

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Grid, Heading, Paragraph, Span
+from ...document import Block, Grid, Markdown, Paragraph, Span
 from .. import reporting as common
 from .result import PollResult
 
 
 def report(result: PollResult) -> Iterator[Block]:
-    yield Heading(result.question, 1)
+    yield common.title(result.question)
     if result.probability is not None:
         leading = (
             common.option_text(result.option, result.options) if result.option else f"A tie: {', '.join(result.tied)}"
         )
         yield Paragraph((Span(leading), f" ({result.probability:.0%} of the seats)"))
-        yield Grid(("Model", "Choice", "Reason"), [(v.model, v.choice or "no vote", v.reason) for v in result.votes])
+        yield Grid(
+            ("Model", "Choice", "Reason"), [(v.model, v.choice or "no vote", Markdown(v.reason)) for v in result.votes]
+        )

@@ -115,7 +115,7 @@ async def test_an_open_question_has_no_option():
 async def test_lightweight_mode_is_four_calls_disclosed_and_at_most_medium():
     result, requests = await convene(options={"mode": "lightweight"})
 
-    assert [request.model for request in requests] == ["alpha", "beta", "gamma", "alpha"]
+    assert [request.model for request in requests] == ["alpha", "beta", "gamma", "gamma"]
     assert (result.mode, result.status, result.confidence) == ("lightweight", "complete", "medium")
     assert codes(result) == ["scripted", "lightweight"]
 
