@@ -18,6 +18,9 @@ DECISION = {
     ],
 }
 
+CODE = 'class L:\n    def __init__(self):  \n\t\tself.a = "<b>&amp;</b> ```"\n\n    wide = "' + "x " * 80 + '"\n'
+ANSWER = f"# The limiter\n\nUse **one** `INCR`.\n\n````python\n{CODE}````\n\n1. Run:\n   ```sh\n   make test\n   ```"
+
 _SIGNS = {
     "decisive_evidence": "member",
     "ranking": "reviewer",

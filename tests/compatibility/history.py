@@ -62,8 +62,7 @@ async def fill(folder):
         await council.run_panel(
             DECISION, decision_domain="design", consent_confirmed=consent, **given(examiner={"grade": "material"})
         )
-    lone = DECISION | {"options": DECISION["options"][:1]}
-    await council.run_panel(lone, decision_domain="design", consent_confirmed=True, **given(arbiter=no_credit))
+    await council.run_panel(DECISION, decision_domain="design", consent_confirmed=True, **given(arbiter=no_credit))
     await council.refute(
         [FINDING], task="T", repo=repo, evidence_dir=folder, fix=True, **given(skeptic=looking, writer=mend)
     )

@@ -36,6 +36,9 @@ def test_a_fence_around_a_fenced_text_has_another_tag(text):
         ("As Claude, I would buy Claude.", "Buy Claude or GPT?", "I would buy Claude."),
         ("gpt-6-luna is cheaper.", "Is gpt-6-luna enough?", "gpt-6-luna is cheaper."),
         ("gpt-6-luna wrote this.", "", "[withheld] wrote this."),
+        ("The running cost stays lowest.", "", "The running cost stays lowest."),
+        ("On running cost, A wins.", "", "On [withheld], A wins."),
+        ("From the standpoint of running cost, A.", "", "From the standpoint of [withheld], A."),
         ("On Running-Cost grounds.", "", "On [withheld] grounds."),
         (
             "From the running cost lens, running cost is low.",

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.loopback import Hang
-from tests.replies import by_role, role_of
+from tests.replies import ANSWER, CODE, by_role, role_of
 
 pytestmark = pytest.mark.browser
 
@@ -96,7 +96,23 @@ def test_hostile_text_stays_text(lab, serve, page, tmp_path):
 
     for url in (page.url, (tmp_path / "run.html").as_uri()):
         page.goto(url)
-        assert page.inner_text("main").count(HOSTILE.replace("\x1b", "\\x1b")) == 5
+        # The evidence is shown as it is, and the four answers are rendered.
+        shown = page.inner_text("main")
+        assert [shown.count(part) for part in (HOSTILE.split(" ![")[0], "![x]", "\\x1b[31mred</textarea>")] == [5, 1, 5]
         assert (page.locator("main img, main script").count(), page.evaluate("window.hit")) == (0, None)
     assert all(url.startswith((server.url, "file:", "data:")) for url in page.fetched)
     assert "\x1b" not in show()
+
+
+def test_code_in_an_answer_is_copied_byte_for_byte(lab, serve, page):
+    lab.script = by_role(member={"recommendation": ANSWER}, chair={"recommendation": ANSWER})
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.set_viewport_size({"width": 360, "height": 700})
+    ask(page, serve())
+    press(page, "Estimate")
+    press(page, "Start")
+    page.get_by_label("The answer").locator("pre").first.select_text()
+    page.keyboard.press("Control+c")
+
+    assert page.evaluate("navigator.clipboard.readText()").removesuffix("\n") == CODE.removesuffix("\n")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -113,7 +113,12 @@ class Quotable:
 
     def fault(self, quote: str) -> str | None:
         """Why the quote fails, or None."""
-        typed = [piece.strip().rstrip(".,;:。") for piece in _GAP.split(quote)]
+        fault = self._fault(split := _GAP.split(quote))
+        # The dots may be the text's own, and no gap.
+        return None if fault and split[1:] and not self._fault([quote]) else fault
+
+    def _fault(self, split: list[str]) -> str | None:
+        typed = [piece.strip().rstrip(".,;:。") for piece in split]
         pieces = [piece for piece in (Reading(each).text for each in typed) if piece]
         # Scattered words can be found in any text, so one piece must be long enough by itself, or be a whole line.
         if not pieces or (max(len(_WORD.findall(each)) for each in typed) < FEWEST_WORDS and not self._is_line(typed)):

@@ -2,9 +2,11 @@
 
 import pytest
 
-from orchestrator import InputError, ScriptedProvider, run_council
+from orchestrator import InputError, ScriptedProvider, render, run_council
+from orchestrator.decisions.packet import LISTS
+from orchestrator.engine.replies import citations
 from tests.lab import codes, said
-from tests.replies import DECISION, QUOTE, by_role, good, labels_in
+from tests.replies import ANSWER, DECISION, QUOTE, by_role, good, labels_in
 
 POOL = ["scripted/alpha", "scripted/beta", "scripted/gamma"]
 
@@ -187,3 +189,92 @@ async def test_a_small_model_gets_a_grammar_of_real_quotes_and_the_report_is_no_
     assert len(requests[3].schema["properties"]["ranking"]["enum"]) == 6
     assert (result.status, len(requests)) == ("complete", 6)
     assert "is no advice" in said(result, "small_model")
+
+
+def citing(*cited):
+    listed = [{"claim": "So.", "evidence_id": name, "evidence_label": label, "quote": q} for name, label, q in cited]
+    return {"decisive_evidence": listed}
+
+
+async def test_every_part_of_the_packet_can_be_cited_and_a_users_own_id_wins():
+    lists = {name: [f"A line of {name}."] for name in LISTS}
+    own = {"id": "Guardrails", "label": "contract", "text": "The user's own item."}
+    cited = [(name, "unknown", f"line of {name}") for name in LISTS if name != "guardrails"]
+    cited += [("question", None, "Which store should"), ("guardrails", "contract", "user's own item")]
+    cited += [
+        ("packet.guardrails", "unknown", "line of guardrails"),
+        ('Option "postgres"', "unknown", "Move to PostgreSQL"),
+    ]
+    result, requests = await convene(DECISION | lists | {"evidence": [own]}, member=citing(*cited))
+
+    assert [each.problem for each in result.opinions[0].decisive_evidence] == [None] * len(cited)
+    assert all(f'(id "{name}")' in requests[0].text for name, label, _ in cited[:-1] if label != "contract")
+
+
+async def test_each_text_is_prepared_once(monkeypatch):
+    prepared, real = [], citations.Quotable
+    monkeypatch.setattr(citations, "Quotable", lambda text: prepared.append(text) or real(text))
+    await convene(member=citing(*[("E1", "measured", QUOTE)] * 10))
+
+    assert len(prepared) == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "shown", "level"),
+    [
+        ({"basis": "supported"}, "Supported:", "high"),
+        ({"basis": "contradicted", "holds": False}, "Contradicted:", "medium"),
+        ({"basis": "general_knowledge"}, "General knowledge:", "medium"),
+        ({"basis": "not_in_packet", "holds": False}, "Not in the packet:", "medium"),
+        ({"evidence_id": None, "quote": None, "holds": False}, "Not in the packet:", "medium"),
+    ],
+)
+async def test_a_claim_is_shown_by_its_basis(changes, shown, level):
+    result, _ = await convene(chair=claim(**changes))
+
+    assert (f"**{shown}** Rows are lost." in render(result), result.confidence) == (True, level)
+
+
+@pytest.mark.parametrize(("count", "chair", "disclosed"), [(5, None, False), (5, "scripted/m0", True), (3, None, True)])
+async def test_a_chair_whose_model_wrote_an_opinion_is_told_and_disclosed(count, chair, disclosed):
+    pool = [f"scripted/m{n}" for n in range(count)]
+    result, requests = await convene(models=pool, options={"chair": chair, "rotation": 0})
+
+    assert (result.seats[-1].model in {opinion.model for opinion in result.opinions}) == disclosed
+    assert ("The chair's model" in said(result, "self_review")) == disclosed
+    assert ("came from the same model as you" in requests[-1].text) == disclosed
+
+
+async def test_the_schema_allows_a_null_option_only_for_an_open_question():
+    for decision, allowed in ((DECISION, False), ({"question": "How?"}, True)):
+        _, requests = await convene(decision)
+        assert {"null" in str(requests[n].schema["properties"]["option"]) for n in (0, -1)} == {allowed}
+
+
+async def test_an_open_question_gets_its_own_lenses_and_a_whole_answer():
+    compared = {
+        "agreements": ["Use Redis."],
+        "conflicts": ["The window."],
+        "seen_by_one": ["Skew."],
+        "not_covered": ["Cost."],
+    }
+    result, requests = await convene({"question": "How?"}, member={"recommendation": ANSWER}, chair=compared)
+
+    assert "the rival approach" in {opinion.lens for opinion in result.opinions}
+    assert [request.text.count(ANSWER) for request in requests] == [0, 0, 0, 3, 3, 3]
+    assert not any("The rubric" in request.text for request in requests)
+    parts = [
+        "## Answer",
+        "Agreed:** Use Redis.",
+        "In conflict:**",
+        "Only one saw:** Skew.",
+        "None covered:**",
+        "## Cost",
+    ]
+    assert sorted(parts, key=render(result).index) == parts
+
+    result, requests = await convene({"question": "How?"}, options={"preset": "architecture"})
+    assert ("lifetime ownership" in {each.lens for each in result.opinions}, "The rubric" in requests[3].text) == (
+        True,
+        True,
+    )

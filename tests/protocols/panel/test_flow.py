@@ -205,3 +205,22 @@ def test_the_scorecard_shows_each_side_and_its_adr_reads_back(council, lab, comm
 
     (tmp_path / "adr.md").write_text(council("show", "last", "--format", "adr").out)
     assert len(read_decision(tmp_path / "adr.md").options) == 2
+
+
+async def test_the_scorecard_shows_weaknesses_on_both_sides_and_a_next_step(lab):
+    def examined(call):
+        found = good(call, grade="material")["examinations"]
+        return {"examinations": [each | {"weakness": f"Fault of {each['label']}."} for each in found]}
+
+    lab.script = by_role(advocate=contesting(AXES[0]), examiner=examined, arbiter={"next_step": "Time a restore."})
+    result = await panel(lab)
+    scorecard, _, others = render(result).partition("## Weaknesses in the case for the other options")
+
+    assert (scorecard.count("Fault of"), others.count(f"Fault of {result.axes[0].label}.")) == (9, 3)
+    assert "## Next step\n\nTime a restore." in scorecard
+
+
+async def test_a_single_option_is_refused_before_any_call(lab):
+    with pytest.raises(InputError, match="lists one"):
+        await panel(lab, DECISION | {"options": ["Move"]})
+    assert lab.calls == []
