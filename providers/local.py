@@ -1,6 +1,7 @@
 """Run a model in this process, through mistral.rs."""
 
 import atexit
+import json
 import os
 import re
 import threading
@@ -15,11 +16,12 @@ import anyio
 from orchestrator.engine.calls.provider import Endpoint, ProviderError, Reply, Request, Stop, Tokens
 
 from .local_files import CURE, check_memory, extra, find_model, read_json
-from .local_grammar import grammar
 
 T = TypeVar("T")
 
 SAMPLING = {"temperature": 0.3, "top_k": 40, "repetition_penalty": 1.1}
+# Between JSON tokens, a model could otherwise write blanks until it reaches the output cap.
+NO_WHITESPACE = {"x-guidance": {"whitespace_flexible": False}}
 POLL_SECONDS = 0.02
 EXIT_SECONDS = 2
 # Room left for the chat template's own tokens, which the library cannot count before a call.
@@ -140,7 +142,7 @@ class _Model:
                 messages=messages,
                 max_tokens=min(request.max_output_tokens, self._room(request.model, messages)),
                 grammar_type="json_schema",
-                grammar=grammar(request.schema),
+                grammar=json.dumps({**request.schema, **NO_WHITESPACE}),
                 enable_thinking=False,
                 stream=True,
                 **SAMPLING,

@@ -5,13 +5,13 @@ import subprocess
 import sys
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import anyio
 import pytest
 
 from orchestrator.engine.calls.provider import Endpoint, Message, ProviderError, Request
 from orchestrator.providers import local, local_files
-from orchestrator.providers.local_grammar import MAX_CHARACTERS, MAX_ITEMS, grammar
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SCHEMA = {
@@ -55,24 +55,18 @@ def hub(monkeypatch):
     return fake
 
 
-def test_grammar_bounds_only_what_has_no_bound():
-    fields = {
-        "type": {"type": "array", "items": {"anyOf": [{"type": ["string", "null"]}]}},
-        "open": {"type": "string", "pattern": "^a+$"},
-        "closed": {"type": "string", "pattern": "^[a+]{1,500}$"},
-        "fixed": {"const": {"type": "string"}},
-        "many": {"type": "array", "minItems": 9},
-    }
-    before = json.dumps(fields)
-    result = json.loads(grammar({"type": "object", "properties": fields}))
-    bounded = result["properties"]
-    assert list(bounded) == list(fields)
-    assert bounded["type"]["maxItems"] == MAX_ITEMS
-    assert bounded["type"]["items"]["anyOf"][0]["maxLength"] == bounded["open"]["maxLength"] == MAX_CHARACTERS
-    assert (bounded["closed"], bounded["fixed"]) == (fields["closed"], fields["fixed"])
-    assert bounded["many"]["maxItems"] == 9
-    assert result["x-guidance"] == {"whitespace_flexible": False}
-    assert json.dumps(fields) == before
+def test_the_length_of_a_text_or_a_list_is_left_to_the_schema(folder):
+    sent = {}
+    runner = SimpleNamespace(
+        max_sequence_length=lambda: 8192, tokenize_text=lambda *_: [], send_chat_completion_request=lambda _: []
+    )
+    library = Mock(Runner=lambda *_, **__: runner, ChatCompletionRequest=sent.update)
+    schema = {"type": "object", "properties": {"answer": {"type": "string"}, "risks": {"type": "array"}}}
+
+    local._Model(library, folder).reply(ask(schema=schema, cap=4096), threading.Event())
+
+    assert json.loads(sent["grammar"]) == schema | {"x-guidance": {"whitespace_flexible": False}}
+    assert sent["max_tokens"] == 4096
 
 
 def test_control_tokens_are_split(folder):
@@ -181,7 +175,7 @@ async def test_faults(call, fault):
 def test_ctrl_c_ends_the_process_and_the_library_prints_nothing():
     script = f"""
 import asyncio, signal
-from orchestrator.engine.provider import *
+from orchestrator.engine.calls.provider import *
 from orchestrator.providers.local import LocalProvider
 
 async def main():
