@@ -11,12 +11,13 @@ import anyio
 
 from ..engine.calls import faults
 from ..engine.calls.adapters import Adapters, key_variables
+from ..engine.calls.machine import this_machine
 from ..engine.calls.models import Model, describe
-from ..engine.calls.pools import keyed_pool
+from ..engine.calls.pools import embedded_models, keyed_pool
 from ..engine.calls.provider import ListsModels, ProviderError, Tokens
 from ..engine.money.budget import price_lines
 from ..errors import CouncilError
-from ..settings import Config, shipped
+from ..settings import Config
 from ..store import Store
 from ..values import Value
 from .running import Options, configure
@@ -42,11 +43,11 @@ async def doctor(**options: Unpack[Options]) -> Diagnosis:
     checks = [await _store(config)]
     names = config.pool or keyed_pool(config)
     if not names:
+        machine = this_machine()
+        names = (f"local/{embedded_models(machine)[0]}",)
+        message = f"No key or pool: the embedded model runs. For this machine's {machine}, that is {names[0]}."
         cure = f"For real decisions, set one of {', '.join(key_variables(config))}, or name a pool."
-        checks.append(
-            Check(subject="pool", outcome="warning", message="No key or pool: the embedded model runs.", cure=cure)
-        )
-        names = (f"local/{shipped('models')['embedded'][-1]}",)
+        checks.append(Check(subject="pool", outcome="warning", message=message, cure=cure))
     models = [describe(name, config) for name in dict.fromkeys(filter(None, [*names, config.chair]))]
     async with aclosing(Adapters(config, options.get("providers"))) as adapters:
         for provider in dict.fromkeys(model.provider for model in models):

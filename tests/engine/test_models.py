@@ -1,9 +1,12 @@
 """What is known of a model, and the pool when none is named."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from orchestrator import Config, InputError, ProviderError, ScriptedProvider, Tokens, run_council
+from orchestrator import Config, InputError, ProviderError, ScriptedProvider, Tokens, doctor, run_council
 from orchestrator.engine.calls.adapters import key_variables
+from orchestrator.engine.calls.machine import Machine, this_machine
 from orchestrator.engine.calls.models import describe
 from orchestrator.engine.calls.pools import keyed_pool
 from orchestrator.settings import shipped
@@ -21,6 +24,8 @@ from tests.replies import DECISION, good
         ("ollama/qwen3:30b-a3b", "qwen", False),
         ("ollama/qwen3:0.6b", "qwen", True),
         ("local/models/SmolLM2-135M-Instruct/main", "smollm", True),
+        ("local/HuggingFaceTB/SmolLM2-1.7B-Instruct", "smollm", True),
+        ("local/HuggingFaceTB/SmolLM3-3B", "smollm", False),
         ("ollama/phi4", "phi", False),
     ],
 )
@@ -58,18 +63,67 @@ class Embedded(ScriptedProvider):
             raise ProviderError("no_model", "the hub refuses it")
 
 
-@pytest.mark.parametrize("missing", [0, 1])
-async def test_the_first_embedded_model_that_can_be_had_is_used_and_named(missing):
-    listed = shipped("models")["embedded"]
-    result = await run_council(DECISION, providers={"local": Embedded(listed[:missing])})
-
-    assert {seat.model for seat in result.seats} == {f"local/{listed[missing]}"}
-    assert listed[missing] in said(result, "embedded_model")
+LARGER, SMALLER = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
-async def test_with_no_embedded_model_the_error_gives_each_cause():
-    with pytest.raises(InputError, match=r"(?s)ANTHROPIC_API_KEY.*360M-Instruct: the hub refuses it"):
-        await run_council(DECISION, providers={"local": Embedded(shipped("models")["embedded"])})
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """Gives this process a made-up machine, with the files of a container's limits."""
+
+    def make(cores, free_gb, allowed=64, limits=None):
+        monkeypatch.setattr("psutil.cpu_count", lambda logical=True: 2 * cores if logical else cores)
+        monkeypatch.setattr("psutil.Process.cpu_affinity", lambda _: range(allowed), raising=False)
+        monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=free_gb * 1e9))
+        monkeypatch.setattr("orchestrator.engine.calls.machine.CGROUP", tmp_path)
+        for name, text in (limits or {}).items():
+            (tmp_path / name).write_text(text)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("cores", "free_gb", "chosen"),
+    [(1, 1, SMALLER), (2, 22, SMALLER), (7, 64, SMALLER), (8, 8.9, SMALLER), (8, 9, LARGER), (64, 500, LARGER)],
+)
+async def test_the_embedded_model_is_chosen_by_the_machine(machine, cores, free_gb, chosen):
+    machine(cores, free_gb)
+    result = await run_council(DECISION, providers={"local": Embedded([])})
+    pool = next(check for check in (await doctor()).checks if check.subject == "pool")
+
+    assert {seat.model for seat in result.seats} == {f"local/{chosen}"}
+    for words in (chosen, f"{cores} core", f"{free_gb:.1f} GB"):
+        assert words in said(result, "embedded_model")
+        assert words in pool.message
+    assert "-m local/HuggingFaceTB/SmolLM3-3B" in said(result, "embedded_model")
+
+
+@pytest.mark.parametrize(
+    ("allowed", "limits", "usable"),
+    [
+        (64, {"cpu.max": "max 100000\n", "memory.max": "max\n"}, Machine(16, 32)),
+        (4, {}, Machine(4, 32)),
+        (64, {"cpu.max": "250000 100000\n", "memory.max": "4000000000\n"}, Machine(2, 4)),
+        (64, {"cpu.max": "50000 100000\n"}, Machine(1, 32)),
+    ],
+)
+def test_only_what_this_process_may_use_is_counted(machine, allowed, limits, usable):
+    machine(16, 32, allowed, limits)
+
+    assert this_machine() == usable
+
+
+async def test_a_smaller_model_stands_in_for_one_that_cannot_be_loaded(machine):
+    machine(16, 32)
+    result = await run_council(DECISION, providers={"local": Embedded([LARGER])})
+
+    assert {seat.model for seat in result.seats} == {f"local/{SMALLER}"}
+    assert f"stands in for {LARGER}" in said(result, "embedded_model")
+
+
+async def test_with_no_embedded_model_the_error_gives_each_cause(machine):
+    machine(16, 32)
+    with pytest.raises(InputError, match=r"(?s)ANTHROPIC_API_KEY.*1.7B-Instruct: the hub.*360M-Instruct: the hub"):
+        await run_council(DECISION, providers={"local": Embedded([LARGER, SMALLER])})
 
 
 def test_an_effort_that_the_wire_format_lacks_is_refused():

@@ -6,6 +6,7 @@ from ...errors import InputError
 from ...settings import Config, shipped
 from ..results import Disclosure
 from .adapters import Adapters, read_key
+from .machine import Machine, this_machine
 from .models import describe
 from .provider import LoadsModels, ProviderError
 
@@ -21,15 +22,25 @@ def keyed_pool(config: Config) -> tuple[str, ...]:
     return tuple(model for rank in zip_longest(*by_provider) for model in rank if model)
 
 
+def embedded_models(machine: Machine) -> list[str]:
+    """The embedded models that suit a machine, best first. The last one has no minimum, so there is always one."""
+    return [
+        entry["model"]
+        for entry in shipped("models")["embedded"]
+        if machine.cores >= entry.get("cores", 0) and machine.free_gb >= entry.get("free_gb", 0)
+    ]
+
+
 async def with_pool(config: Config, adapters: Adapters, *, embed: bool, load: bool) -> tuple[Config, list[Disclosure]]:
-    """Fill in the config's pool. Without `load`, the first embedded model is named but not fetched."""
+    """Fill in the config's pool. Without `load`, the embedded model is named but not fetched."""
     if pool := config.pool or keyed_pool(config):
         return config.model_copy(update={"pool": pool}), []
-    candidates = shipped("models")["embedded"]
+    machine = this_machine()
+    candidates = embedded_models(machine)
     if not embed:
         raise InputError(
             "No model is configured and no provider's key is set. Set a key such as ANTHROPIC_API_KEY, "
-            f"or name a model with -m. To use the embedded one, pass -m local/{candidates[-1]}."
+            f"or name a model with -m. To use the embedded one, pass -m local/{candidates[0]}."
         )
     passed_over: list[str] = []
     for candidate in candidates:
@@ -39,14 +50,12 @@ async def with_pool(config: Config, adapters: Adapters, *, embed: bool, load: bo
         except ProviderError as error:
             passed_over.append(f"{candidate}: {error}")
             continue
+        why = f"It was chosen for this machine's {machine}."
+        if passed_over:
+            why = f"It stands in for {', '.join(candidates[: len(passed_over)])}, which could not be loaded."
         message = f"No key or pool was found, so the embedded model {candidate} sits in every seat."
-        if not load:
-            message = (
-                f"No key or pool was found, so the first of these that can be had will run: {', '.join(candidates)}."
-            )
-        elif passed_over:
-            message += f" It is the first that could be had; not {', '.join(candidates[: len(passed_over)])}."
-        notice = Disclosure(code="embedded_model", message=message)
+        better = f"For better answers, set a key, or pass -m {shipped('models')['better']}, which is much slower."
+        notice = Disclosure(code="embedded_model", message=f"{message} {why} {better}")
         return config.model_copy(update={"pool": (f"local/{candidate}",)}), [notice]
     raise InputError(
         "No provider's key is set, and no embedded model could be had. Set a key such as ANTHROPIC_API_KEY, "
