@@ -62,6 +62,7 @@ from .engine.calls.provider import (
     Tokens as Tokens,
 )
 from .engine.events import Event as Event
+from .engine.lookups.toolbox import Toolbox as Toolbox
 from .engine.money.estimates import Estimate as Estimate, Step as Step
 from .engine.prompts.blinding import lettered as lettered
 from .engine.protocol import Case as Case, Protocol as Protocol
@@ -100,3 +101,4 @@ from .settings import Config as Config
 from .store import RunInfo as RunInfo
 from .store.batches import BatchInfo as BatchInfo
 from .store.ledger import Objection as Objection
+from .workspace import Lookup as Lookup, Snapshot as Snapshot, Tree as Tree

@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
+
+Label = Literal["formal", "contract", "measured", "heuristic", "inferred", "unknown"]
+"""The kind of support that a piece of evidence can give."""
 
 
 class Value(BaseModel):

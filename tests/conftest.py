@@ -1,10 +1,14 @@
 import gc
 import os
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from orchestrator import InputError
 from orchestrator.cli import main
+from orchestrator.workspace.sandbox import Sandbox
 from tests.lab import Lab, Ran
 from tests.postgres import Postgres, binaries
 from tests.served import Served
@@ -69,6 +73,15 @@ def postgres():
         (pytest.fail if os.environ.get("COUNCIL_TEST_ALL") else pytest.skip)("needs PostgreSQL's programs")
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    """One that can run this Python."""
+    try:
+        return Sandbox().ready([Path(sys.prefix)])
+    except InputError as error:
+        (pytest.fail if os.environ.get("COUNCIL_TEST_ALL") else pytest.skip)(str(error))
 
 
 @pytest.fixture

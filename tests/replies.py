@@ -22,6 +22,7 @@ CODE = 'class L:\n    def __init__(self):  \n\t\tself.a = "<b>&amp;</b> ```"\n\n
 ANSWER = f"# The limiter\n\nUse **one** `INCR`.\n\n````python\n{CODE}````\n\n1. Run:\n   ```sh\n   make test\n   ```"
 
 _SIGNS = {
+    "exhibits": "investigator",
     "decisive_evidence": "member",
     "ranking": "reviewer",
     "checked_claims": "chair",
@@ -88,6 +89,10 @@ def chair(call, **changes):
         "decision_changers": ["A single writer."],
         "confidence": "high",
     } | changes
+
+
+def investigator(call, **changes):
+    return {"lookups": [], "exhibits": []} | changes
 
 
 def triage(call, **changes):
@@ -186,3 +191,20 @@ def by_role(**scripts):
         return (own(call) if callable(own) else good(call, **own)) or good(call)
 
     return script
+
+
+def looking(*turns, then):
+    """A seat's script: a list of lookups for each turn, and then the changes to its answer, or a function for them."""
+
+    def script(call):
+        done = call.text.count("# What your lookups found")
+        if done < len(turns):
+            return good(call, lookups=turns[done])
+        return good(call, **then(call) if callable(then) else then)
+
+    return script
+
+
+def results_in(call):
+    """Names every result of a tool, a command or a search as an exhibit."""
+    return {"exhibits": [{"path": path} for path in re.findall(r"Path: (result:\w+)", call.text)]}

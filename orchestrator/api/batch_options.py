@@ -53,6 +53,9 @@ class BatchOptions(_Asked, total=False):
     stance: Stance
     consent_confirmed: bool
     inline: bool
+    tools: Sequence[str]
+    allow_run: bool
+    sandbox_read: Sequence[Path | str]
 
 
 def parted(protocol: AnyProtocol, options: Mapping[str, Any]) -> tuple[list[RunRecipe], dict[str, Any], Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from ..decisions import Label
 from ..errors import InputError
 from ..protocols.council.protocol import COUNCIL
 from ..protocols.council.result import CouncilResult
@@ -21,6 +22,16 @@ from .running import DecisionLike, DryRun, Options, convene, estimate_run
 AskedMode = Literal["standard", "lightweight"]
 
 
+class DecisionOptions(Options, total=False):
+    """The options of every run, and those that add an inquiry. `tools` names MCP servers of the config."""
+
+    repo: Path | str | None
+    repo_label: Label
+    tools: Sequence[str]
+    allow_run: bool
+    sandbox_read: Sequence[Path | str]
+
+
 async def run_council(
     decision: DecisionLike,
     *,
@@ -29,7 +40,7 @@ async def run_council(
     refute: bool = False,
     tier: str = "Standard",
     root: Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[DecisionOptions],
 ) -> CouncilResult:
     """Put a decision before isolated members, blind reviewers and a chair.
 
@@ -49,7 +60,7 @@ async def estimate_council(
     refute: bool = False,
     tier: str = "Standard",
     root: Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[DecisionOptions],
 ) -> DryRun:
     """The packet, seats, calls and cost of `run_council`, with no model called."""
     return await estimate_run(
@@ -65,7 +76,7 @@ async def run_panel(
     consent_confirmed: bool = False,
     inline: bool = False,
     root: Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[DecisionOptions],
 ) -> PanelResult:
     """Derive the axes that separate the options, give each an advocate, and count how many converge.
 
@@ -82,7 +93,7 @@ async def estimate_panel(
     stance: Stance = "evaluative",
     inline: bool = False,
     root: Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[DecisionOptions],
 ) -> DryRun:
     """The calls and cost of a whole panel with six axes, the most, with no model called."""
     asked = {"decision_domain": decision_domain, "stance": stance, "inline": inline}
@@ -94,6 +105,8 @@ class LoopOptions(Options, total=False):
     max_rounds: int
     check: str | None
     check_timeout: float
+    sandbox: bool
+    sandbox_read: Sequence[Path | str]
     apply: bool
 
 

@@ -97,9 +97,13 @@ def _job(protocol: AnyProtocol, decision: DecisionLike | None, root: Path | None
         elif not isinstance(decision, Decision):
             decision = validate(Decision, dict(decision), "the decision")
         packet = build_packet(decision, root=root, rubric=case.config.rubric)
-        case = replace(case, packet=packet, leading=decision.leading, activation=decision.activation)
+        case = replace(
+            case, packet=packet, leading=decision.leading, activation=decision.activation, own_files=decision.own_files
+        )
         about = {"decision_id": decision.id, "notices": reading_notices(decision, packet), "embed": True}
     brief = protocol.brief_for(case, own, "the options")
+    if protocol.notices:
+        about["notices"] = [*about.get("notices", ()), *protocol.notices(case.config, brief)]
     title = protocol.title(brief) if protocol.title else case.packet.question
     return Job(protocol=protocol, brief=brief, config=case.config, title=title, **about)
 

@@ -61,7 +61,9 @@ class Row:
     def brief(self, recipe: RunRecipe, panel: PanelSetup, sample: int) -> Any:
         config, activation = panel.setup.config, self.unseen["activation"]
         packet = Packet.model_validate({"rubric": config.rubric} | self.packet)
-        case = Case(config, packet, self.unseen["leading"], activation and Activation(**activation), sample)
+        case = Case(
+            config, packet, self.unseen["leading"], activation and Activation(**activation), sample, in_batch=True
+        )
         return recipe.protocol.brief_for(case, recipe.options, self.where)
 
 

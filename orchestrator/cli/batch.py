@@ -61,7 +61,7 @@ def batch(
         Path, typer.Argument(metavar="FILE", help="JSON Lines, CSV, TSV or xlsx, or a folder of decisions.")
     ],
     batching: Batching,
-    own: Annotated[dict[str, Any], FlagsOf()],
+    own: Annotated[dict[str, Any], FlagsOf(without=("repo", "repo_label"))],
     panels: Panels,
     watching: Watching,
     out: Annotated[

@@ -160,7 +160,12 @@ class Asked:
     option: Annotated[list[str] | None, flag("--option", help="An option. Repeatable.", panel="Decision")] = None
     evidence: Annotated[
         list[str] | None,
-        flag("--evidence", help="An evidence file. Repeatable.", panel="Decision", metavar="[LABEL:]FILE"),
+        flag(
+            "--evidence",
+            help="A file, FILE:10-40, a folder or a glob. Repeatable.",
+            panel="Decision",
+            metavar="[LABEL:]PATH",
+        ),
     ] = None
     root: Annotated[
         Path | None, flag("--root", help="A folder that evidence may come from.", panel="Decision", metavar="DIR")
@@ -168,17 +173,17 @@ class Asked:
 
     def read(self) -> "Decision":
         from ..decisions import decision_from_flags, parse_decision, read_decision
+        from ..decisions.evidence_flags import with_evidence
         from ..formats.text import read_input
 
         if self.decision is None:
             if self.question is None:
                 raise InputError("Give a decision file, or --question. `council init` writes a file to start from.")
             return decision_from_flags(self.question, self.option or (), self.evidence or ())
-        if self.question is not None or self.option or self.evidence:
-            raise InputError("Give either a decision file, or --question with --option and --evidence. Not both.")
-        if self.decision != "-":
-            return read_decision(Path(self.decision))
-        return parse_decision(*read_input("-"))
+        if self.question is not None or self.option:
+            raise InputError("Give either a decision file, or --question with --option. Not both.")
+        written = parse_decision(*read_input("-")) if self.decision == "-" else read_decision(Path(self.decision))
+        return with_evidence(written, self.evidence or ())
 
 
 def expanded(command: Callable[..., None], *, with_protocols: bool = True) -> Callable[..., None]:

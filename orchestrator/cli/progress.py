@@ -25,6 +25,7 @@ _STATES: dict[str, tuple[str, Tone]] = {
     "seat.waiting": ("waiting", "faint"),
     "call.sent": ("thinking", "strong"),
     "call.failed": ("call failed", "warn"),
+    "seat.looking": ("looking", "strong"),
     "seat.correcting": ("correcting", "warn"),
     "seat.moved": ("moved", "warn"),
     "seat.answered": ("answered", "good"),

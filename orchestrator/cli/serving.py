@@ -7,6 +7,12 @@ from typing import Annotated
 from ..errors import require_extra
 from .options import Seating, flag
 
+Tools = Annotated[
+    list[str] | None,
+    flag("--tool", help="An MCP server of the config that requests may use. Repeatable.", metavar="NAME"),
+]
+AllowRun = Annotated[bool, flag("--allow-run", help="Let requests have seats run commands in the sandbox.")]
+
 
 def serve(
     seating: Seating,
@@ -24,6 +30,8 @@ def serve(
         list[Path] | None,
         flag("--root", help="A folder that requests may read. Repeatable. Default: none.", metavar="DIR"),
     ] = None,
+    tool: Tools = None,
+    allow_run: AllowRun = False,
 ) -> None:
     """Serve the web app and the HTTP API. --max-cost caps each request."""
     require_extra("serve", "fastapi", "uvicorn")
@@ -39,6 +47,7 @@ def serve(
             allowed_hosts=allow_host or (),
             roots=roots,
             options=seating.options(),
+            offer=bounds.Offer(tool or (), allow_run),
             until=until,
             tell=lambda notice: print(notice, file=sys.stderr, flush=True),
         ),
@@ -53,6 +62,8 @@ def mcp(
         list[Path] | None,
         flag("--root", help="A folder that tools may read. Repeatable. Default: this one.", metavar="DIR"),
     ] = None,
+    tool: Tools = None,
+    allow_run: AllowRun = False,
 ) -> None:
     """Serve the council, panel, refutation and ledger over MCP, on stdio. --max-cost caps each run."""
     require_extra("serve", "mcp")
@@ -60,4 +71,4 @@ def mcp(
     from ..server.mcp import serve as serve_mcp
     from .session import wait_for
 
-    wait_for(serve_mcp(bounds.resolved_roots(root or [Path()]), seating.options()))
+    wait_for(serve_mcp(bounds.resolved_roots(root or [Path()]), seating.options(), bounds.Offer(tool or (), allow_run)))

@@ -8,7 +8,9 @@ from pathlib import Path
 from ..errors import InputError
 from ..formats.attachments import extract
 from ..formats.text import MAX_BYTES, decode, read_bytes
+from ..workspace.tree import split
 from .decision import TOO_LARGE, Decision, WrittenEvidence, WrittenSource, text_size
+from .evidence_flags import split_lines
 from .git import revision
 from .packet import Evidence, Option, Packet, Source
 
@@ -39,8 +41,11 @@ class _Files:
         if item.file is None:
             return Evidence(id=item.id, text=item.text, label=item.label)
         try:
-            path, name = self._locate(item.file, anywhere=item.file in self._decision.named_files)
+            file, lines = split_lines(item.file, self._decision.folder or Path())
+            path, name = self._locate(file, anywhere=item.file in self._decision.named_files)
             text, notice = extract(read_bytes(path), str(path))
+            if lines:
+                text, name = _some_lines(text, *lines, name)
             if not text.strip():
                 raise InputError(f"{path}: the file is empty. Fill it, or remove the item.")
             self._count(text, name)
@@ -73,7 +78,8 @@ class _Files:
             if path.is_relative_to(allowed):
                 return path, _printable(path.relative_to(allowed).as_posix())
         if anywhere:
-            return path, _printable(given.name)
+            here = Path.cwd().resolve()
+            return path, _printable(path.relative_to(here).as_posix() if path.is_relative_to(here) else given.name)
         raise InputError(
             f"{written} lies outside {' and '.join(map(str, folders))}, once links are followed. "
             "Move it there, or pass a folder that holds it as --root."
@@ -87,6 +93,13 @@ class _Files:
     def _at(self, place: str, error: InputError) -> InputError:
         owner = f"{self._decision.id}: " if self._decision.id else ""
         return InputError(f"{owner}{place}: {error}")
+
+
+def _some_lines(text: str, first: int, last: int, name: str) -> tuple[str, str]:
+    lines = split(text)
+    if not 1 <= first <= min(last, len(lines)):
+        raise InputError(f"{name} has {len(lines)} lines, so there are no lines {first}-{last}.")
+    return "\n".join(lines[first - 1 : last]), f"{name}:{first}-{min(last, len(lines))}"
 
 
 def _printable(name: str) -> str:

@@ -101,6 +101,7 @@ class Decision(Written):
 
     # Private, so that no file or request can widen what it may read.
     _folder: Path | None = PrivateAttr(default=None)
+    _own_files: tuple[Path, ...] = PrivateAttr(default=())
     _notices: tuple[str, ...] = PrivateAttr(default=())
     _named_files: frozenset[str] = PrivateAttr(default=frozenset())
 
@@ -108,6 +109,11 @@ class Decision(Written):
     def folder(self) -> Path | None:
         """The folder that its paths are relative to. None means the working directory."""
         return self._folder
+
+    @property
+    def own_files(self) -> tuple[Path, ...]:
+        """The file that it was read from, if any."""
+        return self._own_files
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -120,10 +126,16 @@ class Decision(Written):
         return self._named_files
 
     def with_origin(
-        self, *, folder: Path | None = None, notices: Iterable[str] = (), named_files: Iterable[str] = ()
+        self,
+        *,
+        folder: Path | None = None,
+        notices: Iterable[str] = (),
+        named_files: Iterable[str] = (),
+        file: Path | None = None,
     ) -> Self:
         copy = self.model_copy()
         copy._folder = folder.resolve() if folder else self._folder
+        copy._own_files = (file.resolve(),) if file else self._own_files
         copy._notices = (*self._notices, *notices)
         copy._named_files = self._named_files.union(named_files)
         return copy

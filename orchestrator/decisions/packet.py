@@ -1,11 +1,10 @@
 """The packet: all that a seat may know of a decision, frozen and hashed."""
 
 from functools import cached_property
-from typing import Literal, get_args
+from typing import get_args
 
-from ..values import Value, digest
+from ..values import Label as Label, Value, digest
 
-Label = Literal["formal", "contract", "measured", "heuristic", "inferred", "unknown"]
 LABELS: tuple[Label, ...] = get_args(Label)
 
 NONE = "none"
@@ -31,6 +30,8 @@ class Evidence(Value):
     file: str | None = None
     notice: str | None = None
     """What was not read from the file, such as its figures."""
+    origin: str | None = None
+    """Where an exhibit was copied from."""
 
 
 class Source(Value):

@@ -1,6 +1,5 @@
 """Decisions from a file, standard input or the command line."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,8 +8,8 @@ from ..formats.documents import SYNTAXES, parse_document
 from ..formats.text import MAX_BYTES, read_text
 from ..formats.validation import validate
 from .decision import TOO_LARGE, Decision
+from .evidence_flags import with_evidence
 from .fields import MAX_ID_LENGTH
-from .packet import LABELS, UNKNOWN
 from .sniff import Format, sniff, unfence
 
 _FORMATS: dict[str, Format] = {**SYNTAXES, ".md": "markdown", ".markdown": "markdown"}
@@ -26,7 +25,7 @@ def read_decision(path: Path) -> Decision:
     if decision.id is None:
         stem = "".join(c if c.isprintable() else "-" for c in path.stem[:MAX_ID_LENGTH])
         decision = decision.model_copy(update={"id": stem.strip() or None})
-    return decision.with_origin(folder=path.parent)
+    return decision.with_origin(folder=path.parent, file=path)
 
 
 def parse_decision(text: str, where: str) -> Decision:
@@ -38,24 +37,10 @@ def parse_decision(text: str, where: str) -> Decision:
 
 
 def decision_from_flags(question: str, options: Sequence[str], evidence: Sequence[str]) -> Decision:
-    """Each piece of evidence is `[LABEL:]FILE`."""
-    items = [_evidence_flag(flag) for flag in evidence]
-    data = {"question": question, "options": list(options), "evidence": items}
-    decision = validate(Decision, data, "the command line")
-    return decision.with_origin(named_files=[item.file for item in decision.evidence if item.file])
-
-
-def _evidence_flag(flag: str) -> dict[str, str]:
-    label, colon, file = flag.partition(":")
-    if colon and label.strip().lower() in LABELS:
-        return {"label": label, "file": file}
-    # One letter before a colon is a Windows drive.
-    if colon and len(label) > 1 and label.isalpha() and not os.path.lexists(flag):
-        raise InputError(
-            f"--evidence {flag}: no such file, and {label!r} is not a label. "
-            f"Write FILE or LABEL:FILE with one of: {', '.join(LABELS)}."
-        )
-    return {"label": UNKNOWN, "file": flag}
+    """Each piece of evidence is `[LABEL:]PATH`: a file, `FILE:10-40`, a folder or a glob."""
+    return with_evidence(
+        validate(Decision, {"question": question, "options": list(options)}, "the command line"), evidence
+    )
 
 
 def _parse(text: str, form: Format, where: str) -> Decision:

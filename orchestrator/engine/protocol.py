@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ..decisions import Activation, Packet
 from ..document import Block, Record
+from ..errors import InputError
 from ..formats.validation import validate
 from ..settings import Config, Settings, load_config
 from ..store.database import own_files
@@ -17,7 +18,7 @@ from ..workspace import Snapshot
 from .calls.adapters import key_variables
 from .money.estimates import Step
 from .replies.schemas import schema_text
-from .results import Result
+from .results import Disclosure, Result
 from .rounds.run import ConsentNeededError, Res, Run
 from .rounds.table import Table
 
@@ -34,12 +35,19 @@ class Case:
     activation: Activation | None = None
     sample: int = 0
     snapshots: list[Snapshot] = field(default_factory=list)
+    in_batch: bool = False
+    own_files: Sequence[Path] = ()
+    """The decision's file. It may hold `expected` or an outcome, so no snapshot may."""
 
     def snapshot(self, root: Path, *, without: Iterable[Path] = (), **more: Any) -> Snapshot:
         """Freeze a folder for the run. The copy is deleted if the run never begins."""
+        if self.in_batch:
+            raise InputError("a batch cannot look into a folder. Leave --repo out, or run each decision by itself.")
         folder, *ours = own_files(self.config.store)
         keys = key_variables(self.config)
-        self.snapshots.append(Snapshot.take(root, folder, without=[*without, *ours], key_variables=keys, **more))
+        self.snapshots.append(
+            Snapshot.take(root, folder, without=[*without, *ours, *self.own_files], key_variables=keys, **more)
+        )
         return self.snapshots[-1]
 
 
@@ -52,6 +60,8 @@ class Protocol(Generic[Brief, Res]):
     """Every field has a default, since a run that stops has few of them."""
     flow: Callable[[Run, Brief], Awaitable[Res]]
     """It must depend on the brief and the run alone, because resuming and verifying run it again."""
+    notices: Callable[[Config, Brief], Iterable[Disclosure]] | None = None
+    """What the user should know before a run. A dry run shows them too."""
     plan: Callable[[Table, Brief], Sequence[Step]] | None = None
     """The rounds of a run in which nothing fails: for estimates, and to refuse what cannot fit."""
     prompts: Mapping[str, str] = field(default_factory=dict)
@@ -110,8 +120,12 @@ class Protocol(Generic[Brief, Res]):
         )
 
     async def play(self, run: Run, brief: Brief) -> Res:
-        """Run the flow, and add the seats, usage and disclosures to its result."""
+        """Run the flow, and add the seats, usage and disclosures to its result. Then delete its snapshot."""
         try:
-            return run.stamp(await self.flow(run, brief))
+            result = await self.flow(run, brief)
         except ConsentNeededError:
             return run.stamp(self.result(**run.kept, status="awaiting_consent"))
+        for _, value in brief:
+            if isinstance(value, Snapshot):
+                await run.act(value.discard)
+        return run.stamp(result)

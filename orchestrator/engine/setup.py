@@ -10,7 +10,7 @@ from .calls.models import Model, describe
 from .prompts.templates import PRESET_TEXTS, Prompts
 
 # A resume may change only these. The other settings decide the seating and the prompts.
-_AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel")
+_AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel", "tools")
 
 
 class Setup:

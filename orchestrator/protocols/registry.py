@@ -8,7 +8,8 @@ from ..decisions import Packet
 from ..engine.events import LOGGER
 from ..engine.protocol import Protocol
 from ..errors import InputError
-from ..store import StoredRun
+from ..store import Key, StoredRun
+from .inquiry.result import EXHIBITS, Exhibit, with_exhibits
 
 GROUP = "orchestrator.protocols"
 
@@ -60,7 +61,9 @@ def deciding() -> list[AnyProtocol]:
 
 
 def packet_of(stored: StoredRun) -> Packet | None:
-    """A stored run's packet, if it has one. It is either the brief itself or the brief's `packet` field."""
+    """A stored run's packet with its exhibits, if it has one. It is the brief itself or the brief's `packet`."""
     protocol, brief = installed().get(stored.spec.protocol), stored.spec.brief
     data = brief if protocol and protocol.brief is Packet else brief.get("packet")
-    return Packet.model_validate(data) if data else None
+    notes = (entry.body["value"][EXHIBITS] for entry in stored.entries if entry.key == Key("note", EXHIBITS))
+    exhibits = [Exhibit.model_validate(each) for note in notes for each in note]
+    return with_exhibits(Packet.model_validate(data), exhibits) if data else None

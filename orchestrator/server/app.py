@@ -18,6 +18,7 @@ from ..document import Heading, Paragraph
 from ..engine.concurrency import at_once
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError
 from . import routes, web
+from .bounds import Offer
 from .guard import Guard, is_loopback
 from .run_manager import RunManager, open_manager
 
@@ -66,6 +67,7 @@ async def serve(
     allowed_hosts: Sequence[str],
     roots: Sequence[Path],
     options: Options,
+    offer: Offer,
     until: anyio.Event,
     tell: Callable[[str], object],
 ) -> None:
@@ -83,7 +85,7 @@ async def serve(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --host or --port."
         ) from None
     with listener:
-        async with open_manager("http", roots, options) as manager:
+        async with open_manager("http", roots, options, offer) as manager:
             app = create_app(manager, token=token, hosts=hosts)
             server = _Server(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1))
 

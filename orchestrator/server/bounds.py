@@ -1,7 +1,9 @@
 """From a client's request to the arguments of `convene`, within the operator's roots, models and cap."""
 
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +12,47 @@ from pydantic import BaseModel
 from ..api.running import Options, configure
 from ..api.stored import load_run, stored_result
 from ..decisions import Decision, Packet
+from ..decisions.evidence_flags import LINES
 from ..engine.calls.pools import keyed_pool
+from ..engine.lookups.servers import require_servers
 from ..engine.results import Result
 from ..errors import InputError
 from ..formats.validation import validate
 from ..protocols.options import fields_of
 from ..protocols.registry import packet_of, protocol_named
+from ..protocols.sandboxing import SandboxOptions
 from ..workspace.secrets import is_secret
 from .requests import DecisionRequest, Request
 
 
+@dataclass(frozen=True)
+class Offer:
+    """What the operator started the server with. A request may ask for these, and for nothing more."""
+
+    tools: Sequence[str] = ()
+    allow_run: bool = False
+
+
 class Bounds:
-    def __init__(self, roots: Sequence[Path], options: Options) -> None:
+    def __init__(self, roots: Sequence[Path], options: Options, offer: Offer) -> None:
         self._roots = roots
         self._options = options
         self._config = configure(options)
+        self._offer = offer
+        require_servers(self._config, offer.tools)
+        if offer.allow_run:
+            self._config.sandbox.ready()
+
+    @property
+    def withheld(self) -> set[str]:
+        """The options that would only be refused."""
+        offered = {
+            "repo": self._roots,
+            "repo_label": self._roots,
+            "tools": self._offer.tools,
+            "allow_run": self._offer.allow_run,
+        }
+        return {name for name, offer in offered.items() if not offer}
 
     def cap(self, asked: float | None) -> float | None:
         return min((cap for cap in (asked, self._config.max_cost) if cap is not None), default=None)
@@ -36,6 +64,8 @@ class Bounds:
                 f"This server does not offer {strays[0][:100]!r}. Its models: {', '.join(offered) or 'none'}."
             )
         protocol = protocol_named(request.protocol)
+        if issubclass(protocol.options, SandboxOptions):
+            self._check_offer(dict(request))
 
         def inside(path: Path | str) -> Path:
             return confined(str(path), self._roots)[1]
@@ -56,6 +86,13 @@ class Bounds:
             data = following(decision, packet, stored_result(earlier))
             decision = validate(Decision, data, "the follow-up")
         return rooted(decision, self._roots), given
+
+    def _check_offer(self, asked: Mapping[str, Any]) -> None:
+        if strays := [name for name in asked.get("tools", ()) if name not in self._offer.tools]:
+            offered = ", ".join(self._offer.tools) or "none"
+            raise InputError(f"This server was not started with --tool {strays[0][:100]!r}. Its tools: {offered}.")
+        if asked.get("allow_run") and not self._offer.allow_run:
+            raise InputError("This server was not started with --allow-run, so it runs no command.")
 
 
 def _paths(value: Any, inside: Callable[[Path], Path]) -> Any:
@@ -89,7 +126,8 @@ def confined(path: str, roots: Sequence[Path]) -> tuple[Path, Path]:
 
 
 def rooted(decision: Decision, roots: Sequence[Path]) -> Decision:
-    paths = [*(item.file for item in decision.evidence if item.file), *(item.path for item in decision.sources)]
+    files = [item.file for item in decision.evidence if item.file]
+    paths = [*(re.sub(LINES, r"\1", file) for file in files), *(item.path for item in decision.sources)]
     folders = {confined(path, roots)[0] for path in paths}
     if len(folders) > 1:
         raise InputError("A decision's files must all lie under one of the server's roots.")
@@ -103,7 +141,10 @@ def following(decision: Decision, packet: Packet, earlier: Result) -> dict[str, 
     options = "".join(f"\nOption {option.id}: {option.description}" for option in packet.options)
     answer = "\n".join(filter(None, [earlier.headline, getattr(earlier, "recommendation", None)]))
     items = [
-        *({"label": item.label, "text": item.text} for item in packet.evidence),
+        *(
+            {"label": item.label, "text": f"From {item.origin}:\n" * bool(item.origin) + item.text}
+            for item in packet.evidence
+        ),
         *({"label": item.label, "text": f"{item.path}:\n{item.text}"} for item in packet.sources),
         {
             "label": "inferred",

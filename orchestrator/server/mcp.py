@@ -24,6 +24,7 @@ from ..errors import ConflictError, CouncilError
 from ..protocols.registry import installed
 from ..protocols.revision.result import BOUND, MAX_ROUNDS, Revision
 from ..reports.formats import render
+from .bounds import Offer
 from .requests import request_for, requests
 from .run_manager import RunManager, RunStatus, open_manager
 
@@ -156,6 +157,6 @@ def _parameter(name: str, field: FieldInfo) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-async def serve(roots: Sequence[Path], options: Options) -> None:
-    async with open_manager("mcp", roots, options) as manager:
+async def serve(roots: Sequence[Path], options: Options, offer: Offer) -> None:
+    async with open_manager("mcp", roots, options, offer) as manager:
         await create_server(manager).run_stdio_async()

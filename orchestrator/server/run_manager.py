@@ -23,7 +23,7 @@ from ..reports.activity import SeatState
 from ..store import Journal, StoredRun, served
 from ..store.owners import LEASE_SECONDS
 from ..values import Value, sha256
-from .bounds import Bounds
+from .bounds import Bounds, Offer
 from .requests import Request
 
 Front = Literal["http", "mcp"]
@@ -54,13 +54,14 @@ class _Task:
 
 class RunManager:
     def __init__(
-        self, front: Front, session: Session, group: TaskGroup, roots: Sequence[Path], options: Options
+        self, front: Front, session: Session, group: TaskGroup, roots: Sequence[Path], options: Options, offer: Offer
     ) -> None:
         self.store = session.store
         self.options: Any = options | Options(session=session)
         self._front = front
         self._group = group
-        self._bounds = Bounds(roots, self.options)
+        self._bounds = Bounds(roots, self.options, offer)
+        self.withheld = self._bounds.withheld
         self._tasks: dict[str, _Task] = {}
         self._errors: dict[str, str] = {}
         self._changes: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
@@ -218,9 +219,11 @@ class RunManager:
 
 
 @asynccontextmanager
-async def open_manager(front: Front, roots: Sequence[Path], options: Options) -> AsyncIterator[RunManager]:
+async def open_manager(
+    front: Front, roots: Sequence[Path], options: Options, offer: Offer | None = None
+) -> AsyncIterator[RunManager]:
     async with session_for(options) as session:
-        manager = RunManager(front, session, group := anyio.create_task_group(), roots, options)
+        manager = RunManager(front, session, group := anyio.create_task_group(), roots, options, offer or Offer())
         async with group:
             await manager.recover()
             yield manager

@@ -30,6 +30,7 @@ from ..store import ledger, served
 from . import guard
 from .requests import Request, request_for
 from .routes import Manager
+from .run_manager import RunManager
 
 PAGE = 100
 
@@ -73,14 +74,18 @@ def _controls() -> dict[str, dict[str, FieldInfo]]:
     return {name: {k: f for k, f in fields.items() if k != CONSENT} for name, fields in offered if fields is not None}
 
 
-def _new(form: dict[str, str], error: InputError | None = None) -> HTMLResponse:
-    given = {"form": form, "estimate": None, "error": error and str(error), "controls": _controls()}
+def _new(form: dict[str, str], manager: RunManager, error: InputError | None = None) -> HTMLResponse:
+    controls = {
+        protocol: {name: field for name, field in fields.items() if name not in manager.withheld}
+        for protocol, fields in _controls().items()
+    }
+    given = {"form": form, "estimate": None, "error": error and str(error), "controls": controls}
     return show("new", "Council", 400 if error else 200, **given, options=options, protocols=installed())
 
 
 @router.api_route("/", methods=["GET", "POST"])
-async def new(form: Form) -> Response:
-    return _new(form)
+async def new(form: Form, manager: Manager) -> Response:
+    return _new(form, manager)
 
 
 @router.post("/estimate")
@@ -88,7 +93,7 @@ async def estimate(form: Form, manager: Manager) -> Response:
     try:
         plan = await manager.estimate(_request(form))
     except InputError as error:
-        return _new(form, error)
+        return _new(form, manager, error)
     blocks = list(listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps))[1:]
     # The key makes a second click on Start harmless.
     keyed = form | {"key": secrets.token_hex(16)}
@@ -107,7 +112,7 @@ async def start(form: Form, manager: Manager) -> Response:
     try:
         return RedirectResponse(f"/runs/{(await manager.start(_request(form), form.get('key'))).run_id}", 303)
     except InputError as error:
-        return _new(form, error)
+        return _new(form, manager, error)
 
 
 @router.get("/runs")

@@ -1,14 +1,16 @@
 """The shape of a config. It names the variables that hold keys, and never holds a key."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PositiveInt, model_validator
 
 from ..errors import InputError
-from ..values import Value
+from ..values import Label, Value
+from ..workspace.sandbox import Sandbox
 from .shipped import shipped
 
 MAX_SEATS = 64
@@ -96,6 +98,41 @@ class Lens(Value):
     focus: Annotated[str, Field(min_length=1)]
 
 
+class ToolConfig(Value):
+    """An MCP server."""
+
+    command: Annotated[
+        tuple[str, ...], BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
+    ] = ()
+    url: Annotated[str, AfterValidator(_url)] | None = None
+    allow: Annotated[tuple[str, ...], Field(min_length=1)]
+    label: Label = "unknown"
+    env: tuple[Variable, ...] = ()
+    """The variables that the command is given, beside PATH and HOME. Their values are masked in results."""
+    token_env: Variable | None = None
+    """The variable that holds the URL's bearer token."""
+    timeout: Positive = 60
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        return self
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.env, *filter(None, [self.token_env]))
+
+
+class InquiryLimits(Value):
+    turns: Annotated[int, Field(ge=1, le=20)] = 5
+    """The turns of lookups for each investigator."""
+    turn_characters: Annotated[int, Field(ge=1000)] = 32_000
+    exhibit_characters: Annotated[int, Field(ge=100)] = 48_000
+    max_cost: Amount | None = None
+    """Turns are taken off until the inquiry's estimate is within it."""
+
+
 class Config(Value):
     pool: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
     chair: ModelName | None = None
@@ -117,6 +154,9 @@ class Config(Value):
     providers: dict[str, ProviderConfig] = Field(default_factory=dict)
     models: dict[ModelName, ModelConfig] = Field(default_factory=dict)
     retry: Retry = Retry()
+    inquiry: InquiryLimits = InquiryLimits()
+    tools: dict[Annotated[str, Field(pattern=r"^[\w-]{1,40}$")], ToolConfig] = Field(default_factory=dict)
+    sandbox: Sandbox = Sandbox()
 
     def provider(self, name: str) -> ProviderConfig:
         """A provider's settings: its shipped preset, if it has one, overridden by this config."""
@@ -147,6 +187,7 @@ def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         merged.pop("api_key_env", None)
         merged.pop("base_url_env", None)
     for key, value in over.items():
-        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        # A tool is replaced whole, so that its token cannot follow its name to another server.
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict) and "allow" not in value
         merged[key] = merge(merged[key], value) if both_tables else value
     return merged

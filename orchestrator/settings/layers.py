@@ -20,8 +20,8 @@ Layer = dict[str, Any]
 FOUND_CONFIG = Path("council.toml")
 VARIABLES = ("pool", "chair", "preset", "store", "prompts", "max_cost", "max_tokens", "max_parallel")
 
-# A ./council.toml may come from a stranger's repository, so it may not redirect keys, prompts or writes.
-_TRUSTED_KEYS = ("store", "prompts")
+# A ./council.toml may come from a stranger's repository, so it may not run things or redirect keys, prompts or writes.
+_TRUSTED_KEYS = ("store", "prompts", "tools", "sandbox")
 _TRUSTED_PROVIDER_KEYS = ("base_url", "base_url_env", "api_key_env", "extra_body")
 
 
@@ -75,6 +75,8 @@ def _read(path: Path) -> Layer:
     for key in ("store", "prompts"):
         if layer.get(key) and "://" not in str(layer[key]):
             layer[key] = str(path.absolute().parent / Path(layer[key]).expanduser())
+    if folders := layer.get("sandbox", {}).get("read_only"):
+        layer["sandbox"]["read_only"] = [path.absolute().parent / folder.expanduser() for folder in folders]
     return layer
 
 

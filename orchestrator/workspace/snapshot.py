@@ -11,6 +11,7 @@ from typing import Any, Self
 from zipfile import BadZipFile, ZipFile
 
 from ..errors import CouncilError, InputError
+from ..formats.text import MAX_BYTES
 from ..values import Value, canon, digest
 from . import git
 from .listing import listing
@@ -19,6 +20,7 @@ from .secrets import is_secret
 MAX_FILE_BYTES = 2_000_000
 MAX_TREE_BYTES = 2_000_000_000
 MANIFEST = "manifest.json"
+DOCUMENTS = (".pdf", ".docx")
 
 Manifest = dict[str, dict[str, Any]]
 """By path: `blob` names the content, `link` is a target inside the root, and `withheld` is why no seat may read it."""
@@ -36,6 +38,8 @@ class Snapshot(Value):
     """The one file that seats may read."""
     whole: bool = False
     """Whether it also holds what no seat can read, for a check to run on."""
+    documents: bool = False
+    """Whether seats may read the text of PDF and DOCX files."""
     excluded: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()
 
@@ -70,6 +74,9 @@ class Snapshot(Value):
     def covers(self, name: str) -> bool:
         """Whether the name lies outside the excluded paths, such as our own store inside the root."""
         return not any(f"{name}/".startswith(f"{other}/") for other in self.excluded)
+
+    def is_document(self, name: str) -> bool:
+        return self.documents and name.lower().endswith(DOCUMENTS)
 
     def discard(self) -> None:
         if re.fullmatch(r"[0-9a-f]{32}\.snapshot", Path(self.archive).name):
@@ -106,7 +113,8 @@ class Snapshot(Value):
             status = path.lstat()
             if not stat.S_ISREG(status.st_mode):
                 return None
-            huge = status.st_size > MAX_FILE_BYTES
+            limit = MAX_BYTES if self.is_document(name) else MAX_FILE_BYTES
+            huge = status.st_size > limit
             if archive.fp and archive.fp.tell() + status.st_size * (self.whole or not huge) > MAX_TREE_BYTES:
                 raise InputError(f"{root} is over the limit of 2 GB. Name a smaller folder, or let git ignore more.")
             data = b"" if huge and not self.whole else path.read_bytes()
@@ -114,15 +122,18 @@ class Snapshot(Value):
             return None
         except OSError as error:
             return {"withheld": f"it cannot be read ({error.strerror})"}
-        binary = b"\0" in data[:8000] and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
         entry: dict[str, Any] = {"size": status.st_size, "mode": stat.S_IMODE(status.st_mode)}
-        if huge or binary:
-            entry["withheld"] = "it is over the limit of 2 MB" if huge else "it is binary"
+        if huge or (is_binary(data) and not self.is_document(name)):
+            entry["withheld"] = f"it is over the limit of {limit // 10**6} MB" if huge else "it is binary"
         if self.whole or "withheld" not in entry:
             entry["blob"] = hashlib.sha256(data).hexdigest()
             if entry["blob"] not in archive.NameToInfo:
                 archive.writestr(entry["blob"], data)
         return entry
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000] and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
 
 
 def is_plain(name: str) -> bool:

@@ -6,12 +6,15 @@ import posixpath
 import re
 import threading
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from zipfile import ZipFile
 
+from ..errors import InputError
+from ..formats.attachments import Extract, extract
 from ..formats.text import encoding_of
 from ..values import Value, sha256
+from .ranking import WordIndex
 from .secrets import is_secret, mask
 from .snapshot import MANIFEST, MAX_FILE_BYTES, Manifest, Snapshot, is_plain
 
@@ -60,12 +63,15 @@ class Tree:
         self._edits = edits
         self._archive: _SharedArchive = parent._archive if parent else _SharedArchive(snapshot)
         self.lines = lru_cache(maxsize=64)(self._lines)
+        self.extracted = cache(self._extracted)
+        self.index = WordIndex()
 
     def __enter__(self) -> "Tree":
         return self
 
     def __exit__(self, *_: object) -> None:
         self._archive.close()
+        self.index.close()
 
     def edited(self, edits: Sequence[Edit]) -> "Tree":
         return Tree(self.snapshot, self, edits) if edits else self
@@ -141,8 +147,21 @@ class Tree:
     def masked(self, text: str) -> str:
         return mask(text, self.snapshot.key_variables)
 
+    def text(self, name: str) -> str:
+        """A file's text, unmasked. A document that cannot be read has none."""
+        return self.extracted(name).text if self.snapshot.is_document(name) else as_text(self.data(name) or b"")
+
+    def _extracted(self, name: str) -> Extract:
+        try:
+            return extract(self.data(name) or b"", name)
+        except InputError as error:
+            return Extract("", str(error).rstrip("."))
+
     def _lines(self, path: str) -> list[str]:
-        return split(self.masked(as_text(self.data(self.find(path)) or b"")))
+        name = self.find(path)
+        if self.snapshot.is_document(name) and not self.text(name):
+            raise RefusedError(self.extracted(name).notice or "it holds no text")
+        return split(self.masked(self.text(name)))
 
     def _writable(self, path: str, files: dict[str, bytes]) -> str:
         name = self.locate(path)

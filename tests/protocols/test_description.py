@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import pytest
 from pydantic import BaseModel, Field, create_model
@@ -19,7 +19,7 @@ from orchestrator.engine.replies.schemas import parsed, schema_text
 from orchestrator.protocols import registry
 from orchestrator.protocols.options import fields_of, served_fields
 from orchestrator.server import mcp
-from orchestrator.server.bounds import Bounds
+from orchestrator.server.bounds import Bounds, Offer
 from orchestrator.server.requests import requests
 from tests.lab import decisions
 from tests.replies import DECISION, good
@@ -101,7 +101,7 @@ async def test_text_and_paths_stay_off_the_servers_unless_the_protocol_opts_in(m
     assert "revision" not in requests()
 
     monkeypatch.setitem(registry.installed(), "premortem", replace(risky, served=["notes"]))
-    request, bounds = requests.__wrapped__()["premortem"], Bounds([tmp_path], {})
+    request, bounds = requests.__wrapped__()["premortem"], Bounds([tmp_path], {}, Offer())
     assert (await bounds.arguments(request(decision=DECISION, notes=["a"])))[1]["notes"] == [tmp_path / "a"]
     with pytest.raises(InputError, match="outside the server's roots"):
         await bounds.arguments(request(decision=DECISION, notes=["../a"]))
@@ -112,10 +112,13 @@ async def test_every_front_has_every_option(name, wrapper):
     options = fields_of(registry.installed()[name]).keys()
     tools = {tool.name: tool.input_schema["properties"] for tool in await mcp.create_server(None).list_tools()}
 
-    assert options <= requests()[name].model_fields.keys() & tools[f"start_{name}"].keys()
-    assert not wrapper or options <= inspect.signature(getattr(orchestrator, wrapper)).parameters.keys()
-    for command in ("run", "batch"):
-        assert options <= {parameter.name for parameter in command_line().commands[command].params}
+    # Only the operator says what a server's sandbox may read.
+    assert options - (requests()[name].model_fields.keys() & tools[f"start_{name}"].keys()) <= {"sandbox_read"}
+    if wrapper:
+        named = inspect.signature(getattr(orchestrator, wrapper)).parameters
+        assert options <= named.keys() | get_args(named["options"].annotation)[0].__annotations__.keys()
+    for command, lacks in (("run", set()), ("batch", {"repo", "repo_label"})):
+        assert options - lacks <= {parameter.name for parameter in command_line().commands[command].params}
 
 
 def test_every_name_of_a_fronts_own_is_reserved():

@@ -27,9 +27,10 @@ def installed() -> dict[str, EntryPoint]:
 
 
 def key_variables(config: Config) -> list[str]:
-    """Every variable that may hold a provider's key, whether or not the pool uses it."""
+    """Every variable that may hold a provider's or a tool's key, whether or not the pool uses it."""
     names = [provider.get("api_key_env") for provider in shipped("providers").values()]
     names += [provider.api_key_env for provider in config.providers.values()]
+    names += [name for tool in config.tools.values() for name in tool.variables]
     return sorted({name for name in names if name})
 
 

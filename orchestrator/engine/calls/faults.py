@@ -26,7 +26,8 @@ def explain(fault: str, model: Model, detail: str) -> SeatFailure:
         "credit": f"{model.provider} is out of credit ({detail}). Add credit, or raise the spend limit.",
         "auth": f"{model.provider} did not accept the key ({detail}). {key_advice}",
         "no_model": f"{model.name} is unknown or retired ({detail}). `council doctor` lists what is served.",
-        "too_long": f"The prompt is too long for {model.name} ({detail}). Shorten it, or use a larger model.",
+        "too_long": f"The prompt is too long for {model.name} ({detail}). Shorten it, or use a larger model. "
+        "A folder of evidence can be given as --repo.",
         "cut": f"The server of {model.name} silently cut the prompt ({detail}). Raise its context length: "
         "OLLAMA_CONTEXT_LENGTH or num_ctx for Ollama, --ctx-size for llama.cpp, --max-model-len for vLLM.",
         "rejected": f"{model.name} rejected the request ({detail}).",

@@ -33,6 +33,8 @@ class Step:
     reads: int = 0
     left_out: Sequence[str] = ()
     assumes: str = ""
+    looked_up: int = 0
+    """The most characters of lookups or exhibits that each prompt will hold. Half of them are taken as likely."""
 
 
 class PlannedCall(Value):
@@ -87,7 +89,7 @@ def estimate(table: Table, steps: Sequence[Step], *, check: bool = True) -> Esti
         seconds=round(sum(_seconds(table, planned) for planned in rounds)),
         seats=tuple(calls),
         left_out=tuple(dict.fromkeys(name for step in steps for name in step.left_out)),
-        assumes=" ".join(step.assumes for step in steps if step.assumes),
+        assumes=" ".join(dict.fromkeys(step.assumes for step in steps if step.assumes)),
     )
 
 
@@ -96,15 +98,16 @@ def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> Plann
     request = first_request(model, seat.role, table.prompt(seat, seat.model))
     replies = step.reads * (SMALL_MODEL_TOKENS if model.small else REPLY_TOKENS)
     likely = Tokens(
-        input=tokens.likely(request.text) + replies,
+        input=tokens.likely(request.text) + replies + step.looked_up // 8,
         output=min(SMALL_MODEL_TOKENS if model.small else OUTPUT_TOKENS, request.max_output_tokens),
     )
     if check and model.context_window and likely.input + LEAST_ROOM > model.context_window:
         raise InputError(
             f"The {seat.role}'s prompt would take about {likely.input:,} tokens, and {model.name} reads "
-            f"{model.context_window:,} with its reply. Evidence is never cut: shorten it, or use a larger model."
+            f"{model.context_window:,} with its reply. Evidence is never cut: shorten it, use a larger model, or "
+            "give its folder as --repo, so that seats look up what they need."
         )
-    worst = worst_case(model, request, more_input=4 * replies)
+    worst = worst_case(model, request, more_input=4 * replies + step.looked_up)
     return PlannedCall(
         seat=seat.id,
         round=step.round,

@@ -8,12 +8,15 @@ from pydantic import BaseModel
 
 from ...decisions import Packet
 from ...errors import InputError
+from ..lookups.toolbox import Toolbox
 from ..replies.citations import Citations
 from ..replies.schemas import Schema, parsed, schema_text, shape, without_later_fields, without_null
 from ..rounds.seats import Seat
 from ..setup import Setup
 from .blinding import Blinder
 from .grammar import Grammar
+
+_TREE_ONLY = Toolbox().offer | {"tree": True}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,8 @@ class PromptBuilder:
         stored = self._schema(seat.role, seat.reply)
         reply = without_null(stored, seat.required)
         schema, skipped = parsed(reply), frozenset[str]()
-        task = self.render(seat.role, small=small, packet=seat.packet, **seat.view)
+        offer = seat.tools.offer if seat.tools else _TREE_ONLY
+        task = self.render(seat.role, small=small, packet=seat.packet, **{"offer": offer, **seat.view})
         if small:
             grammar = Grammar(self.setup.prompts.grammar.get(seat.role, {}), seat.choices)
             schema, skipped = grammar.tighten(schema, seat.grammar(grammar) if seat.grammar else {}), grammar.skipped

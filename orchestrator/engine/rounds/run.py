@@ -105,7 +105,8 @@ class Run:
         elif lost.keys() != freeze["lost"].keys():
             raise ReplayError(f"round {stored}: the seats that answer are not those that it was frozen with.")
         self._events.emit("round.frozen", round=stored)
-        return Round(tuple(s.answer for s in runners if s.answer), tuple(s.seat for s in unanswered))
+        looked = tuple(each for runner in runners for each in runner.looked)
+        return Round(tuple(s.answer for s in runners if s.answer), tuple(s.seat for s in unanswered), looked)
 
     async def ask(self, name: str, seat: Seat[R]) -> Answer[R]:
         """A round of one seat that the run cannot do without."""

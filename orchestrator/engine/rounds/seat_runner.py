@@ -4,8 +4,9 @@ The same code serves a new run and a replay. At each turn it takes what the jour
 a model only where the journal ends.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Any, Generic
 
@@ -14,6 +15,7 @@ import anyio
 from ...errors import ReplayError
 from ...store import Journal, Key
 from ...values import canon, sha256
+from ...workspace.lookups import MOST_LOOKUPS, TOO_MANY, Found, Lookup, describe_lookup
 from ..calls import faults
 from ..calls.attempts import Turn
 from ..calls.caller import Caller
@@ -21,6 +23,7 @@ from ..calls.faults import SeatFailure
 from ..calls.provider import Request
 from ..calls.requests import capped, first_request, prompt_parts, with_note, with_turn
 from ..events import Events
+from ..lookups.toolbox import TURNS, Looked
 from ..prompts.builder import Prompt
 from ..prompts.quoting import first_quoted
 from ..replies.parsing import InvalidReplyError, R, parse_reply, read_object
@@ -28,7 +31,6 @@ from .seats import Answer, Seat
 from .table import Table
 
 UNFINISHED = SeatFailure("unfinished", "The journal ends here.")
-LOOKUP_TURNS = 4
 
 
 class _UnfinishedError(Exception):
@@ -61,6 +63,7 @@ class SeatRunner(Generic[R]):
         self.answer: Answer[R] | None = None
         self.failures: list[tuple[str, SeatFailure]] = []
         """Each model that failed the seat, in order."""
+        self.looked: list[Looked] = []
         self.replied = False
         self.cache = False
         self.started = anyio.Event()
@@ -100,7 +103,7 @@ class SeatRunner(Generic[R]):
         model = table.setup.models[self.model]
         prompt = table.prompt(self.seat, self.model)
         request = first_request(model, self.seat.role, prompt)
-        corrected, turns_left = False, LOOKUP_TURNS
+        corrected, turns_left, earlier = False, self.seat.tools.turns if self.seat.tools else TURNS, len(self.looked)
         while True:
             exchange = await self._exchange(request, prompt.packet_digest)
             if isinstance(exchange, SeatFailure):
@@ -109,13 +112,14 @@ class SeatRunner(Generic[R]):
             self.replied = True
             try:
                 reply = self._read(outcome, prompt)
-                if not (self.seat.serve and getattr(reply, "lookups", None)):
-                    self.answer = Answer(self.seat, self.model, reply, sent["packet"], await self._checked(reply))
+                if not ((self.seat.tools or self.seat.serve) and getattr(reply, "lookups", None)):
+                    facts, looked = await self._checked(reply), tuple(self.looked[earlier:])
+                    self.answer = Answer(self.seat, self.model, reply, sent["packet"], facts, looked)
                     return None
                 if not turns_left:
                     raise InvalidReplyError("no lookups are left, so lookups must be empty and the answer given")
                 turns_left -= 1
-                served = table.render("lookups", answers=await self._run_once(self.seat.serve, reply), left=turns_left)
+                served = table.render("lookups", answers=await self._look(reply), left=turns_left)
                 asked = canon(table.as_asked(self.seat.role, self.seat.reply, reply.model_dump(include={"lookups"})))
                 request = capped(with_turn(request, asked, served), model, request.max_output_tokens)
             except _UnfinishedError:
@@ -179,14 +183,36 @@ class SeatRunner(Generic[R]):
             self.seat.check(reply)
         return await self._run_once(self.seat.inspect, reply) if self.seat.inspect else None
 
-    async def _run_once(self, work: Callable[[R], Any], reply: R) -> Any:
-        """Do blocking work on a reply and journal its result, so that a replay needs no files."""
-        context, key = self._context, self._key("note")
+    async def _look(self, reply: Any) -> list[str]:
+        # The first release journalled a turn's answers in one note, as `serve` still does.
+        if not (tools := self.seat.tools) or self._context.get(self._key("note")):
+            texts: list[str] = await self._run_once(self.seat.serve or list, reply)
+            return texts
+        lookups, texts = reply.lookups[:MOST_LOOKUPS], []
+
+        async def answer(lookup: Lookup) -> dict[str, Any]:
+            self._emit("seat.looking", describe_lookup(lookup))
+            return (await tools.answer(lookup, tools.share(len(lookups)))).model_dump(
+                mode="json", exclude_defaults=True
+            )
+
+        for number, lookup in enumerate(lookups, 1):
+            found = Found(**await self._noted(self._key("note", number), partial(answer, lookup)))
+            self.looked.append(Looked(seat=self.seat.id, lookup=lookup, found=found))
+            texts.append(found.text)
+        return texts + [TOO_MANY] * (len(reply.lookups) > MOST_LOOKUPS)
+
+    async def _run_once(self, work: Callable[[Any], Any], reply: R) -> Any:
+        return await self._noted(self._key("note"), partial(anyio.to_thread.run_sync, work, reply))
+
+    async def _noted(self, key: Key, work: Callable[[], Awaitable[Any]]) -> Any:
+        """Do the work once and journal its result, so that a replay needs no files and calls no tool."""
+        context = self._context
         if (note := context.get(key)) is None:
             if context.caller is None or context.freeze is not None:
                 raise _UnfinishedError
             try:
-                note = {"value": await anyio.to_thread.run_sync(work, reply)}
+                note = {"value": await work()}
             except InvalidReplyError as error:
                 note = {"fault": str(error)}
             await context.journal.write({key: note})

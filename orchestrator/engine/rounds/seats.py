@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from ...decisions import Packet
+from ..lookups.toolbox import Looked, Toolbox
 from ..prompts.grammar import Grammar
 from ..replies.parsing import Choices, R
 from ..replies.schemas import Schema
@@ -28,8 +29,10 @@ class Seat(Generic[R]):
     """Fields in which the schema that is sent allows no null."""
     check: Callable[[R], None] | None = None
     """Checks what the schema cannot. It raises `InvalidReplyError`."""
+    tools: Toolbox | None = None
+    """Answers the `lookups` that a reply holds in place of an answer. Each answer is journalled."""
     serve: Callable[[R], list[str]] | None = None
-    """Answers the `lookups` that a reply holds in place of an answer. The answers are journalled."""
+    """In place of `tools`, a function of your own that answers them."""
     inspect: Callable[[R], Any] | None = None
     """Like `check`, but it may read outside the run, such as files. Its error or JSON result is journalled."""
     grammar: Callable[[Grammar], Mapping[str, Schema]] | None = None
@@ -50,6 +53,8 @@ class Answer(Generic[R]):
     """The digest of the packet that the journalled request carried."""
     facts: Any = None
     """What the seat's `inspect` returned."""
+    looked: tuple[Looked, ...] = ()
+    """The lookups of the model that answered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +63,8 @@ class Round(Generic[R]):
 
     answers: tuple[Answer[R], ...] = ()
     lost: tuple[Seat[R], ...] = ()
+    looked: tuple[Looked, ...] = ()
+    """Every lookup, also those of models that then failed."""
 
     def __iter__(self) -> Iterator[Answer[R]]:
         return iter(self.answers)
@@ -66,7 +73,7 @@ class Round(Generic[R]):
         return len(self.answers)
 
     def __add__(self, other: "Round[R]") -> "Round[R]":
-        return Round(self.answers + other.answers, self.lost + other.lost)
+        return Round(self.answers + other.answers, self.lost + other.lost, self.looked + other.looked)
 
     @property
     def models(self) -> frozenset[str]:

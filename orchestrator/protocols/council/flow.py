@@ -9,6 +9,7 @@ from ...engine.results import Disclosure
 from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Round
 from ...engine.rounds.table import Table
+from ..inquiry import flow as inquiry
 from . import rules, seats, skeptics
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
 from .result import Claim, CouncilBrief, CouncilResult, Mode
@@ -32,12 +33,17 @@ _NO_COUNCIL = Disclosure(
 
 async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     packet, table = brief.packet, run.table
-    digest = table.show(packet)[1]
-    run.keep(question=packet.question, options=packet.options, packet_digest=digest)
-    if brief.if_warranted and (declined := await _decline(run, brief)):
+    run.keep(question=packet.question, options=packet.options, packet_digest=table.show(packet)[1])
+    # Facts that the user stated decide before the inquiry is paid for. A triage call reads its exhibits.
+    if brief.if_warranted and brief.activation and (declined := await _decline(run, brief, packet)):
+        return declined
+    chosen_mode = partial(run.remember, "mode", partial(affordable_mode, table, brief))
+    if brief.inquires:
+        packet = await inquiry.inquire(run, brief, packet, seats.taken_lenses(table, packet, await chosen_mode()))
+    if brief.if_warranted and not brief.activation and (declined := await _decline(run, brief, packet)):
         return declined
 
-    mode: Mode = await run.remember("mode", lambda: affordable_mode(table, brief))
+    mode: Mode = await chosen_mode()
     if mode == "lightweight":
         run.disclose(_ASKED_FOR if brief.mode == mode else _FOR_THE_BUDGET)
     run.keep(mode=mode)
@@ -63,7 +69,7 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     ranked = rules.tally(opinions, reviews)
     run.keep(mode=mode, reviews=reviews, aggregate=ranked)
 
-    rules.require_one_packet(digest, [*members, *reviewers])
+    rules.require_one_packet(table.show(packet)[1], [*members, *reviewers])
     seat = seats.chair(
         table,
         packet,
@@ -85,9 +91,9 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     return _conclude(run, packet, chair.reply, tuple(claims), mode, lost_members=len(members.lost))
 
 
-async def _decline(run: Run, brief: CouncilBrief) -> CouncilResult | None:
+async def _decline(run: Run, brief: CouncilBrief, packet: Packet) -> CouncilResult | None:
     facts: Activation | TriageReply
-    facts = brief.activation or (await run.ask("triage", seats.triage(run.table, brief.packet))).reply
+    facts = brief.activation or (await run.ask("triage", seats.triage(run.table, packet))).reply
     if not (unmet := rules.unmet_conditions(facts)):
         return None
     to_collect = facts.to_collect if isinstance(facts, TriageReply) else brief.packet.unknowns
@@ -146,7 +152,7 @@ def _steps(table: Table, brief: CouncilBrief, mode: Mode) -> list[Step]:
     steps = [*triage, *seats.steps(table, brief.packet, mode)]
     if brief.skeptics:
         steps.append(Step("claims", skeptics.planned(table, brief.packet, brief.skeptics, steps[-1].seats[0].model)))
-    return steps
+    return inquiry.before(steps, table, brief, brief.packet, seats.taken_lenses(table, brief.packet, mode))
 
 
 def plan(table: Table, brief: CouncilBrief) -> Sequence[Step]:

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from ...engine.protocol import Case, Protocol
 from ...settings import Config
-from ...values import Value
+from ..inquiry import options as inquiry
+from ..inquiry.result import InvestigatorReply
 from ..options import option
 from . import flow, replies, report
 from .result import CouncilBrief, CouncilResult
@@ -12,7 +13,7 @@ from .result import CouncilBrief, CouncilResult
 TIER = "How many skeptics: XS, S, Standard, gated-review, or a tier in the config."
 
 
-class CouncilOptions(Value):
+class CouncilOptions(inquiry.InquiryOptions):
     mode: Literal["standard", "lightweight"] = option("standard", "Three members and two reviewers, or two and one.")
     if_warranted: bool = option(False, "Decline unless the decision matters, is open, and has enough evidence.")
     refute: bool = option(False, "Have skeptics test the chair's claims.")
@@ -26,7 +27,7 @@ def _resolved_options(config: Config, options: CouncilOptions) -> dict[str, Any]
 
 def _brief(case: Case, options: CouncilOptions) -> dict[str, Any]:
     activation = case.activation if options.if_warranted else None
-    return {"packet": case.packet, "activation": activation, **_resolved_options(case.config, options)}
+    return {"activation": activation, **_resolved_options(case.config, options), **options.inquiry(case)}
 
 
 COUNCIL = Protocol(
@@ -34,11 +35,13 @@ COUNCIL = Protocol(
     description="Convene a council on a consequential, contested decision: isolated members, blind reviewers, a chair.",
     rules=2,
     options=CouncilOptions,
-    served=tuple(CouncilOptions.model_fields),
+    served=("mode", "if_warranted", "refute", "tier", *inquiry.SERVED),
     brief=CouncilBrief,
     make_brief=_brief,
-    batch_key=_resolved_options,
+    batch_key=lambda config, options: _resolved_options(config, options) | options.inquiry_key,
+    notices=inquiry.notices,
     replies={
+        "investigator": InvestigatorReply,
         "triage": replies.TriageReply,
         "member": replies.MemberReply,
         "reviewer": replies.ReviewerReply,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ...document import Block, Bullets, Details, Grid, Heading, Line, Markdown, Paragraph, Record, Span, pieces, section
 from .. import reporting as common
-from .result import Claim, CouncilResult, Dissent
+from ..inquiry import report as inquiry
+from .result import CheckedCitation, Claim, CouncilResult, Dissent
 
 
 def report(result: CouncilResult) -> Iterator[Block]:
@@ -28,12 +29,13 @@ def report(result: CouncilResult) -> Iterator[Block]:
         )
     yield Details()
     yield from common.whole_question(result.question)
-    yield from section("Claims that the chair checked", map(_claim, result.claims))
+    yield from section("Claims that the chair checked", (_claim(result, claim) for claim in result.claims))
     refuting = (vote for claim in result.claims for vote in claim.votes if vote.verdict == "REFUTED")
     yield from section(
         "What skeptics held against them", ((Span(f"{v.seat}:"), " ", Markdown(v.reason)) for v in refuting)
     )
     yield from _opinions(result)
+    yield from inquiry.report(result.inquiry)
 
 
 def record(result: CouncilResult) -> Record:
@@ -45,7 +47,7 @@ def record(result: CouncilResult) -> Record:
         because=result.recommendation or "",
         confidence=[f"Confidence: {result.confidence}.", *map(Markdown, result.confidence_reasons)],
         good=[
-            (Markdown(claim.claim), f' ({claim.evidence_id}: "{claim.quote}")')
+            (Markdown(claim.claim), f' ({source_of(result, claim)}: "{claim.quote}")')
             for claim in result.claims
             if claim.holds and claim.verified
         ],
@@ -119,8 +121,14 @@ def stated(claim: Claim) -> Paragraph:
     return Paragraph((verdict_on(claim), " ", Markdown(claim.claim)))
 
 
-def _claim(claim: Claim) -> Line:
-    cited = f'({claim.evidence_id}, {claim.evidence_label}: "{claim.quote}")'
+def source_of(result: CouncilResult, cited: Claim | CheckedCitation) -> str:
+    """The id that is cited, and for an exhibit the place that it leads to."""
+    place = inquiry.place_of(result.inquiry, cited.evidence_id, cited.quote if cited.verified else None)
+    return f"{cited.evidence_id}, {place}" if place else str(cited.evidence_id)
+
+
+def _claim(result: CouncilResult, claim: Claim) -> Line:
+    cited = f'({source_of(result, claim)}, {claim.evidence_label}: "{claim.quote}")'
     source = Span(cited, "faint") if claim.verified else Span(f"(unverified: {claim.problem})", "warn")
     return (*pieces(stated(claim).line), " ", source) if claim.evidence_id else stated(claim).line
 

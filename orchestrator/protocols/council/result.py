@@ -2,17 +2,17 @@
 
 from typing import Literal
 
-from ...decisions import Activation, Label, Option, Packet
+from ...decisions import Activation, Label, Option
 from ...engine.results import Prose, Result
 from ...values import Value
+from ..inquiry.result import Inquiry, InquiryBrief
 from .ballots import Aggregate
 from .replies import CheckedClaim, Citation, ClaimSkepticReply, Confidence, Disagreement, MemberReply, ReviewerReply
 
 Mode = Literal["standard", "lightweight", "solo"]
 
 
-class CouncilBrief(Value):
-    packet: Packet
+class CouncilBrief(InquiryBrief):
     mode: Literal["standard", "lightweight"] = "standard"
     if_warranted: bool = False
     activation: Activation | None = None
@@ -74,6 +74,7 @@ class CouncilResult(Result):
     options: tuple[Option, ...] = ()
     mode: Mode | None = None
     packet_digest: str = ""
+    inquiry: Inquiry | None = None
     option: str | None = None
     recommendation: str | None = None
     confidence: Confidence | None = None

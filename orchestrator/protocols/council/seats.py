@@ -52,11 +52,16 @@ def _required(table: Table, packet: Packet) -> tuple[str, ...]:
     return ("option",) if packet.options and table.rules > 1 else ()
 
 
-def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]:
+def taken_lenses(table: Table, packet: Packet, mode: Mode) -> Sequence[Lens]:
     count = size(table, mode)[0]
     taken = lenses(table, packet)[:count]
     if len({lens.name.casefold() for lens in taken}) < count:
         raise InputError(f"{count} members need {count} distinct lenses. Give each a [[lenses]] table in the config.")
+    return taken
+
+
+def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]:
+    taken = taken_lenses(table, packet, mode)
     return [
         Seat(
             id=f"member-{number}",
@@ -71,7 +76,7 @@ def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]
             check=partial(rules.require_option, packet),
             grammar=partial(_citation_grammar, packet, "decisive_evidence"),
         )
-        for number, (lens, model) in enumerate(zip(taken, table.models(count), strict=True), 1)
+        for number, (lens, model) in enumerate(zip(taken, table.models(len(taken)), strict=True), 1)
     ]
 
 

@@ -10,6 +10,8 @@ from ...engine.results import Disclosure
 from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Round
 from ...engine.rounds.table import Table
+from ...settings.config import Lens
+from ..inquiry import flow as inquiry
 from . import rules, seats
 from .replies import AdvocateReply, ExaminerReply
 from .result import Axis, Examination, Level, PanelBrief, PanelResult
@@ -35,9 +37,11 @@ async def deliberate(run: Run, brief: PanelBrief) -> PanelResult:
     await _compare_with_recent(run, axes)
     rest = await run.remember(
         "estimate",
-        lambda: estimate(table, seats.steps(table, packet, domain, axes, attacked), check=False).model_dump(),
+        lambda: estimate(table, _after_axes(table, brief, packet, axes, attacked), check=False).model_dump(),
     )
     run.keep(estimate=Estimate.model_validate(rest))
+    if brief.inquires:
+        packet = await inquiry.inquire(run, brief, packet, _lenses(axes))
 
     advocates = seats.advocates(table, packet, domain, axes, attacked)
     argued = await run.round("advocacy", advocates, need=rules.QUORUM, advice=_OFFER)
@@ -125,10 +129,21 @@ def _scorecard(run: Run, level: Level, reasons: tuple[str, ...]) -> PanelResult:
     )
 
 
+def _lenses(axes: Sequence[Axis]) -> list[Lens]:
+    return [Lens.model_construct(name=axis.name, focus=axis.definition) for axis in axes]
+
+
+def _after_axes(
+    table: Table, brief: PanelBrief, packet: Packet, axes: Sequence[Axis], attacked: str | None
+) -> list[Step]:
+    steps = seats.steps(table, packet, brief.decision_domain, axes, attacked)
+    return inquiry.before(steps, table, brief, packet, _lenses(axes))
+
+
 def plan(table: Table, brief: PanelBrief) -> Sequence[Step]:
     """The axes are not known yet, so this plans for the most."""
     if brief.inline:
         return [Step("inline", [seats.inline(table, brief)])]
     axes = [Axis(name=f"axis {number + 1}", definition="") for number in range(rules.MOST_AXES)]
-    rest = seats.steps(table, brief.packet, brief.decision_domain, axes, None)
+    rest = _after_axes(table, brief, brief.packet, axes, None)
     return [Step("axes", [seats.deriver(table, brief)], assumes="A panel is taken at six axes."), *rest]

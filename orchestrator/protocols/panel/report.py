@@ -17,6 +17,7 @@ from ...document import (
     section,
 )
 from .. import reporting as common
+from ..inquiry import report as inquiry
 from .result import Axis, PanelResult, Rebuttal
 
 
@@ -37,6 +38,7 @@ def report(result: PanelResult) -> Iterator[Block]:
         yield from section("The best point against each argument", map(_counterpoint, _argued(result)))
     if result.confidence:
         yield from section("What the axes mean", map(_defined, result.axes))
+    yield from inquiry.report(result.inquiry)
 
 
 def _scorecard(result: PanelResult, level: str) -> Iterator[Block]:

@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import StrictBool
 
-from ...decisions import Option, Packet
+from ...decisions import Option
 from ...engine.money.estimates import Estimate
 from ...engine.results import Prose, Result
 from ...values import Value
+from ..inquiry.result import Inquiry, InquiryBrief
 from .replies import Examined, Grade
 
 Domain = Literal["design", "research-options", "viability-feasibility", "general-tradeoff"]
@@ -15,8 +16,7 @@ Stance = Literal["evaluative", "adversarial"]
 Level = Literal["LOW", "MEDIUM", "HIGH"]
 
 
-class PanelBrief(Value):
-    packet: Packet
+class PanelBrief(InquiryBrief):
     decision_domain: Domain
     stance: Stance = "evaluative"
     consent_confirmed: StrictBool = False
@@ -67,6 +67,7 @@ class PanelResult(Result):
     question: str = ""
     options: tuple[Option, ...] = ()
     packet_digest: str = ""
+    inquiry: Inquiry | None = None
     decision_domain: Domain | None = None
     stance: Stance | None = None
     inline: bool = False

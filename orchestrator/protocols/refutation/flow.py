@@ -35,7 +35,6 @@ async def refute(run: Run, brief: RefutationBrief) -> RefutationResult:
     if run.kept.get("applied"):
         await run.act(partial(note_applied, Path(brief.folder)))
     gate: dict[str, Any] = await run.observe("gate", lambda: adjudicate(Path(brief.folder), brief.task).model_dump())
-    await run.act(brief.snapshot.discard)
     return RefutationResult(**run.kept, outcome="clean" if clean else "unresolved", gate=GateReport(**gate))
 
 

@@ -49,8 +49,8 @@ def _brief(case: Case, options: RefutationOptions) -> dict[str, Any]:
     repo, findings, config = options.repo, options.findings, case.config
     if not repo.is_dir():
         raise InputError(f"--repo {repo}: no such folder.")
-    if not options.fix and (options.apply or options.check):
-        raise InputError(f"--{'apply' if options.apply else 'check'} applies to fixes. Add --fix, or leave it out.")
+    if not options.fix and (given := [name for name in ("apply", "check", "sandbox") if getattr(options, name)]):
+        raise InputError(f"--{given[0]} applies to fixes. Add --fix, or leave it out.")
     if options.fix and str(options.threshold).lower() in ("critical", "high"):
         raise InputError(
             "With --fix the threshold is med or lower, since a clean end means that nothing above low stands."
@@ -59,7 +59,9 @@ def _brief(case: Case, options: RefutationOptions) -> dict[str, Any]:
     brief = options.model_dump(include={"tier", "diff", "max_hops"}) | {"verticals": config.tier(options.tier)}
     brief |= {"task": options.task.strip(), "folder": str(folder), "begun": time.time()}
     brief["threshold"] = options.threshold or ("med" if options.fix else "high")
-    brief["fix"] = options.loop | {"goal": _GOAL, "nodes": [(NODE, config.focus(NODE))]} if options.fix else None
+    brief["fix"] = (
+        options.loop(config) | {"goal": _GOAL, "nodes": [(NODE, config.focus(NODE))]} if options.fix else None
+    )
     # No seat may read a verdict, of this task or of another.
     without = [folder, *(marker.parent for marker in folder.parent.glob(f"*/{MARKER}"))]
     without += [Path(findings)] if isinstance(findings, str | Path) else []

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from ...engine.calls.models import family_of
+from ...engine.lookups.toolbox import Toolbox
 from ...engine.prompts.grammar import Grammar
 from ...engine.replies.schemas import Schema
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
-from ...workspace import Tree, excerpts, serve
+from ...workspace import Tree, excerpts
 from ...workspace.changes import Lines
 from ...workspace.excerpts import Piece
 from . import rules
@@ -52,7 +53,7 @@ def skeptics(
             lens=vertical or None,
             choices={"severity": SPELLINGS},
             check=rules.require_verdict,
-            serve=lambda reply: serve(tree, reply.lookups),
+            tools=Toolbox(tree=tree),
             inspect=partial(_check_citations, tree, missing),
             grammar=partial(_verdict_grammar, code, missing),
             avoid=table.kin(unlike),
@@ -92,7 +93,7 @@ def finders(table: Table, tree: Tree, views: Sequence[Mapping[str, Any]], hop: i
             reply=FinderReply,
             view=view,
             choices={"severity": SPELLINGS},
-            serve=lambda reply: serve(tree, reply.lookups),
+            tools=Toolbox(tree=tree),
             grammar=partial(_finder_grammar, view["code"]),
         )
         for number, (view, model) in enumerate(zip(views, table.across_families(len(views), start=hop), strict=True), 1)

@@ -22,7 +22,6 @@ async def revise(run: Run, brief: RevisionBrief) -> RevisionResult:
         finally:
             run.keep(goal=brief.loop.goal, **dict(reviser.account(outcome)))
         delivered = await reviser.deliver(finished=outcome == "converged")
-    await run.act(brief.snapshot.discard)
     return RevisionResult(**run.kept, **delivered)
 
 

@@ -8,7 +8,7 @@ from ...engine.results import Disclosure
 from ...engine.rounds.run import Run
 from ...errors import InputError
 from ...store import ledger as table
-from ...workspace import Tree, checks, patches
+from ...workspace import Tree, commands, patches
 from ...workspace.secrets import mask
 from . import seats
 from .replies import Note, Raised
@@ -78,8 +78,10 @@ class RevisionLoop:
 
     async def _check(self) -> None:
         async def attempt() -> str | None:
-            said = await checks.failure_of(self._loop.check or "", self.tree, self._loop.check_timeout)
-            if said and not self._ledger.dispatches and checks.lacks_a_program(said):
+            said = await commands.failure_of(
+                self._loop.check or "", self.tree, self._loop.check_timeout, self._loop.sandbox
+            )
+            if said and not self._ledger.dispatches and commands.lacks_a_program(said):
                 raise InputError(f"--check names a program that is not installed, which no writer can mend. {said}")
             return said
 

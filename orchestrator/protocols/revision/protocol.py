@@ -12,26 +12,29 @@ from ...engine.protocol import Case, Protocol
 from ...errors import InputError
 from ...formats.validation import validate
 from ...settings import Config
-from ...values import Value
 from ...workspace import RefusedError, Tree, git
 from ...workspace.lookups import under
 from ..options import option
+from ..sandboxing import SandboxOptions
 from . import flow
 from .replies import CriticReply, WriterReply
 from .report import report
 from .result import BOUND, CHECK, MAX_ROUNDS, REFUTATION, Loop, RevisionBrief, RevisionResult
 
 
-class LoopOptions(Value):
+class LoopOptions(SandboxOptions):
     bound: int = option(BOUND, "Rounds of neglect that end a node.", metavar="N", ge=1)
     max_rounds: int = option(MAX_ROUNDS, "Writer rounds for each node.", metavar="N", ge=1)
     check: str | None = option(None, "A command that must pass in the copy. It runs a model's code.", metavar="CMD")
     check_timeout: float = option(600, "Its time limit.", metavar="SECONDS")
+    sandbox: bool = option(False, "Run the check in the sandbox: no network, no keys and no home folder.")
     apply: bool = option(False, "Write the patch into your files, if the work is finished.")
 
-    @property
-    def loop(self) -> dict[str, object]:
-        return self.model_dump(include=set(LoopOptions.model_fields))
+    def loop(self, config: Config) -> dict[str, object]:
+        if self.sandbox and not self.check:
+            raise InputError("--sandbox is for the check. Add --check, or leave it out.")
+        named = self.model_dump(include={"bound", "max_rounds", "check", "check_timeout", "apply"})
+        return named | {"sandbox": self.sandbox_if(self.sandbox, config, "--sandbox")}
 
 
 class RevisionOptions(LoopOptions):
@@ -48,7 +51,9 @@ def _brief(case: Case, options: RevisionOptions) -> RevisionBrief:
     root, alone = _root(path, options.root)
     scope = "" if path == root else path.relative_to(root).as_posix()
     nodes = _nodes(options.nodes or ["reviewer"], case.config)
-    loop = validate(Loop, options.loop | {"goal": options.goal, "nodes": nodes, "scope": scope}, "the options")
+    loop = validate(
+        Loop, options.loop(case.config) | {"goal": options.goal, "nodes": nodes, "scope": scope}, "the options"
+    )
     with Tree(case.snapshot(root, whole=bool(loop.check), only=scope if alone else None)) as tree:
         try:
             tree.find(scope) if path.is_file() else tree.locate(scope)

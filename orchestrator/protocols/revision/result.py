@@ -10,6 +10,7 @@ from ...store.ledger import Objection
 from ...values import Value
 from ...workspace import Snapshot
 from ...workspace.changes import Change
+from ...workspace.sandbox import Sandbox
 from .replies import Note, Raised
 
 CHECK = "check"
@@ -30,6 +31,7 @@ class Loop(Value):
     check: Text | None = None
     check_timeout: PositiveFloat = 600
     apply: bool = False
+    sandbox: Sandbox | None = None
 
 
 class RevisionBrief(Value):

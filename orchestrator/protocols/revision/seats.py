@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from ...engine.lookups.toolbox import Toolbox
 from ...engine.prompts.grammar import Grammar
 from ...engine.replies.parsing import InvalidReplyError
 from ...engine.replies.schemas import Schema
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
-from ...workspace import RefusedError, Tree, changes, excerpts, patches, serve
+from ...workspace import RefusedError, Tree, changes, excerpts, patches
 from ...workspace.lookups import under
 from ...workspace.secrets import mask
 from ...workspace.tree import MissingError
@@ -43,7 +44,7 @@ def writer(
         view={**shown, "goal": loop.goal, "scope": loop.scope, "brief": brief(owed, "writer")},
         lens=node,
         check=lambda reply: ledger.check(Turn(node=node, role="writer", notes=reply.notes)),
-        serve=lambda reply: serve(tree, reply.lookups),
+        tools=Toolbox(tree=tree),
         inspect=partial(_try_edits, tree, loop.scope),
         grammar=partial(_writer_grammar, shown, [row.id for row in owed], loop.scope),
     )
@@ -66,7 +67,7 @@ def critic(
         view={**shown, **view},
         lens=node,
         check=lambda reply: ledger.check(Turn(node=node, role="critic", **reply.model_dump(exclude={"lookups"}))),
-        serve=lambda reply: serve(tree, reply.lookups),
+        tools=Toolbox(tree=tree),
         inspect=partial(_place_objections, tree),
         grammar=partial(_critic_grammar, shown, open_ids),
         avoid=avoid,
