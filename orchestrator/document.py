@@ -9,6 +9,10 @@ Tone = Literal["strong", "good", "warn", "bad", "faint", "emphasis", "struck", "
 
 # Controls that a terminal obeys, and the marks that reorder text.
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_WORKFLOW_COMMAND = re.compile(
+    r"(?:(?<=##)(?=\[)|(?<![^\n])[^\S\n]*(?=::))(?=(?:\[|::)(?:add-|remove-|set-|save-|stop-|echo|error|warning|notice|debug|(?:end)?group))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,11 @@ def parts(line: Line) -> list[tuple[str, Tone | None]]:
 def visible(text: str) -> str:
     """The text with each control character spelled out."""
     return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def inert_in_logs(text: str) -> str:
+    """The text with a backslash before whatever GitHub's runner would obey as a workflow command."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0>\\", text)
 
 
 def brief(text: str, most: int = 100) -> str:

@@ -141,6 +141,8 @@ class RefuteOptions(LoopOptions, total=False):
     threshold: str | None
     evidence_dir: Path | str | None
     diff: str | None
+    allow_run: bool
+    reuse: bool
     fix: bool
     max_hops: int
 
@@ -150,7 +152,8 @@ async def refute(
 ) -> RefutationResult:
     """Have skeptics try to disprove each serious finding against the code. With no findings, finders look first.
 
-    `result.passed` is false while a finding of `med` or above has survived or is unverified.
+    `result.passed` is false while a finding of `med` or above has survived or is unverified. `result.outcome` is
+    `clean` only if none is untested either, and no code went unread.
     """
     return await convene(REFUTATION, findings=findings, task=task, repo=repo, **options)
 

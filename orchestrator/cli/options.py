@@ -113,7 +113,9 @@ _FORMAT = flag("--format", help="The report's format.", panel="Output")
 class Output:
     """For a stored run. A command that starts one offers only its own formats, so none is refused after paying."""
 
-    format: Annotated[Literal["text", "md", "json", "html", "adr", "sarif", "patch"], _FORMAT] = "text"
+    format: Annotated[
+        Literal["text", "md", "json", "html", "adr", "sarif", "code-scanning", "github", "patch"], _FORMAT
+    ] = "text"
     json: AsJson = False
 
     @property
@@ -128,7 +130,9 @@ class DecisionOutput(Output):
 
 @dataclass(frozen=True)
 class RefutationOutput(Output):
-    format: Annotated[Literal["text", "md", "json", "html", "sarif", "patch"], _FORMAT] = "text"
+    format: Annotated[Literal["text", "md", "json", "html", "sarif", "code-scanning", "github", "patch"], _FORMAT] = (
+        "text"
+    )
 
 
 @dataclass(frozen=True)
@@ -138,7 +142,10 @@ class RevisionOutput(Output):
 
 @dataclass(frozen=True)
 class Watching:
-    strict: Annotated[bool, flag("--strict", help="Exit 1 if the run is degraded.", panel="Output")] = False
+    strict: Annotated[
+        bool,
+        flag("--strict", help="Exit 1 if the run is degraded, or a review is not clean in your files.", panel="Output"),
+    ] = False
     quiet: Annotated[bool, flag("--quiet", "-q", help="Show no progress.", panel="Output")] = False
     log_json: Annotated[
         bool,

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, Progress as Bar, TextColumn
 from rich.table import Table
 
 from ..batch.result import Progress
-from ..document import Span, Tone, brief, visible
+from ..document import Span, Tone, brief, inert_in_logs, visible
 from ..engine.events import LOGGER, Event, Listener
 from ..protocols.reporting import money
 from ..reports.terminal import styled
@@ -64,7 +64,7 @@ class _Board:
         if self._lines and event.name != "seat.waiting":
             more = brief(event.detail, 300) if event.detail else row.seconds if row.ended else ""
             line = f"{event.round}  {event.seat}  {event.model}  {_STATES[event.name][0]}  {more}"
-            print(visible(line).rstrip(), file=sys.stderr)
+            print(inert_in_logs(visible(line)).rstrip(), file=sys.stderr)
 
     def __rich__(self) -> Table:
         table = Table.grid(padding=(0, 2))

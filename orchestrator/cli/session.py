@@ -181,5 +181,5 @@ def conclude(result: Result, where: Where, watching: Watching) -> NoReturn:
         )
     if result.status == "awaiting_consent":
         print(f"To go on: {resume_command(result.run_id, where)} --consent-confirmed", file=sys.stderr)
-    refused = not result.passed or (watching.strict and result.status == "degraded")
+    refused = not (result.passed_strictly if watching.strict else result.passed)
     raise typer.Exit(_EXIT_CODES[result.status] or int(refused))

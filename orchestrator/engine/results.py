@@ -1,6 +1,6 @@
 """What every protocol's result holds."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import PlainSerializer
 
@@ -79,6 +79,15 @@ class Result(Value):
     def passed(self) -> bool:
         """False if a serious finding stands, or a loop did not converge."""
         return True
+
+    @property
+    def passed_strictly(self) -> bool:
+        """What `--strict` asks for."""
+        return self.passed and self.status != "degraded"
+
+    def shown(self) -> Self:
+        """The result as JSON and pages give it out."""
+        return self
 
 
 def reading_notices(decision: Decision, packet: Packet) -> list[Disclosure]:

@@ -12,9 +12,11 @@ from ..document import CONTROLS, Block
 from ..engine.results import Result
 from ..errors import InputError
 from ..formats import sheets
+from ..protocols.refutation.result import RefutationResult
 from ..protocols.registry import AnyProtocol, installed
 from . import comparison
 from .adr import to_adr
+from .github import to_review
 from .html import to_html
 from .markdown import to_markdown
 from .results import blocks_of
@@ -24,7 +26,8 @@ from .terminal import to_terminal
 def to_json(data: object) -> str:
     """Readable JSON that is safe to print on a terminal."""
     text = json.dumps(data, indent=2, ensure_ascii=False, default=lambda value: value.model_dump(mode="json"))
-    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+    # GitHub's runner obeys ##[ anywhere in a line of its log.
+    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).replace("##[", "##\\u005b") + "\n"
 
 
 def write(value: object, blocks: Iterable[Block], format: str, console: Console | None = None) -> str:
@@ -49,7 +52,7 @@ def render(
     console: Console | None = None,
     protocol: AnyProtocol | None = None,
 ) -> str:
-    """A result as `text`, `md`, `json` or `html`, or as its protocol allows: `adr`, `sarif` or `patch`.
+    """A result as `text`, `md`, `json` or `html`, or as its protocol allows: `adr`, `sarif`, `patch` and more.
 
     An ADR takes its context from `packet`, and its date from `made`.
     """
@@ -57,13 +60,15 @@ def render(
     if protocol and format in protocol.exports:
         exported = protocol.exports[format](result)
         return exported if isinstance(exported, str) else to_json(exported)
+    if format == "github" and isinstance(result, RefutationResult):
+        return to_json(to_review(result))
     if format == "adr" and protocol and protocol.record and result.status in ("complete", "degraded"):
         return to_adr(protocol.record(result), result, packet, made)
     if format == "adr":
         raise InputError(
             f"Run {result.run_id} ({result.protocol}, {result.status}) has no decision to record as an ADR."
         )
-    return write(result, blocks_of(result, protocol), format, console)
+    return write(result.shown(), blocks_of(result, protocol), format, console)
 
 
 def render_comparison(made: Comparison, format: str = "md", *, console: Console | None = None) -> str:

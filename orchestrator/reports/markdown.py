@@ -13,6 +13,7 @@ from ..document import (
     Line,
     Paragraph,
     Quotation,
+    inert_in_logs,
     parts,
     visible,
 )
@@ -26,7 +27,7 @@ _MARKS = {None: "", "faint": "", "emphasis": "*", "struck": "~~"}
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:
-    return _joined(expanded(blocks)) + "\n"
+    return inert_in_logs(_joined(expanded(blocks)) + "\n")
 
 
 def _joined(blocks: Iterable[Block]) -> str:

@@ -18,6 +18,7 @@ from ..document import (
     Paragraph,
     Picture,
     Quotation,
+    inert_in_logs,
     parts,
     visible,
 )
@@ -39,7 +40,7 @@ def styled(line: Line) -> Text:
 def to_terminal(blocks: Iterable[Block], console: Console | None = None) -> str:
     """With the colours and width of `console`, or plain."""
     console = console or Console(color_system=None, width=WIDEST)
-    return "".join(f"{line}\n" for line in _lines(console, expanded(blocks), "", ""))
+    return inert_in_logs("".join(f"{line}\n" for line in _lines(console, expanded(blocks), "", "")))
 
 
 def _lines(console: Console, blocks: Iterable[Block], first: str, rest: str) -> Iterator[str]:

@@ -6,10 +6,11 @@ from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Header, Query, Request as Http
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import Discriminator, Field, Tag
 
 from ..api.running import DryRun
+from ..api.stored import stored_result
 from ..errors import ConflictError
 from ..protocols.registry import installed
 from ..reports import activity
@@ -91,7 +92,13 @@ async def result(run_id: str, manager: Manager) -> Any:
     stored = await manager.store.load(run_id)
     if stored.result is None:
         raise ConflictError(f"Run {stored.spec.run_id} is {stored.info.status}, and has no result yet.")
-    return stored.result
+    return stored_result(stored).shown() if stored.result.get("patch") else stored.result
+
+
+@router.get("/runs/{run_id}/patch", response_class=PlainTextResponse)
+async def patch(run_id: str, manager: Manager) -> str:
+    """The exact patch of a run that fixed something. In the result, its secrets are masked."""
+    return str(((await manager.store.load(run_id)).result or {}).get("patch", ""))
 
 
 @router.get(

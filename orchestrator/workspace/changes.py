@@ -1,10 +1,9 @@
 """Which lines changed, and where other lines went."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby, takewhile
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -12,8 +11,6 @@ from unidiff import PatchSet, UnidiffParseError
 
 from ..errors import InputError
 from ..values import Value
-from . import git
-from .snapshot import is_plain
 from .tree import Tree, as_text, split
 
 LAST_LINE = 10_000_000
@@ -94,15 +91,15 @@ def new_lines(changes: Iterable[Change]) -> dict[str, list[Lines]]:
     return marked
 
 
-def since(tree: Tree, ref: str) -> dict[str, list[Lines]]:
-    """By file, the lines that differ from where the branch left `ref`. A file that cannot be read has no lines."""
-    root = Path(tree.snapshot.root)
-    held = git.changed_since(root, git.fork_point(root, ref))
+def since_base(tree: Tree, renames: Mapping[str, str]) -> dict[str, list[Lines]]:
+    """By file, the lines that differ from the base. One that is gone, unreadable or only renamed has no lines."""
+    assert tree.base
+    names, data = tree.changed_since_base, tree.base.data
+    readable = (name for name in names if name in tree.files)
     marked = new_lines(
-        change for name in held if name in tree.files for change in between(name, held[name], tree.data(name))
+        change for name in readable for change in between(name, data(renames.get(name, name)), tree.data(name))
     )
-    unread = (name for name in held if name not in tree.files and tree.snapshot.covers(name))
-    return marked | {name if is_plain(name) else ascii(name): [] for name in unread}
+    return {name: marked.get(name, []) for name in sorted(names) if name not in renames.values()}
 
 
 def in_diff(diff: str) -> list[Change]:

@@ -93,12 +93,6 @@ def _ends(output: IO[bytes], size: int) -> str:
     return (start + output.read(size)).decode(errors="replace").replace("\0", "")
 
 
-async def failure_of(command: str, tree: Tree, seconds: float, sandbox: Sandbox | None = None) -> str | None:
-    """How the user's check failed, with its output. None if it passed."""
-    ran = await run_command(command, tree, seconds, sandbox)
-    return None if ran.exit_code == 0 else f"The check {ran.ending}.\n{ran.output}".strip()
-
-
 def lacks_a_program(failure: str) -> bool:
     return "exited with 127." in failure and bool(re.search(r": [\w.-]+: (command )?not found", failure))
 
@@ -114,5 +108,5 @@ def _copy(tree: Tree, folder: Path) -> int:
                 path.symlink_to(os.path.relpath(folder / entry["link"], path.parent))
         elif (data := tree.data(name)) is not None:
             size += path.write_bytes(data) + 4096
-            path.chmod(entry.get("mode", 0o644))
+            path.chmod(tree.mode(name))
     return size

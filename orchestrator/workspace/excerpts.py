@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from .changes import Lines
 from .lookups import numbered
@@ -18,12 +18,14 @@ class Piece(TypedDict):
     line: int | None
     text: str
     changed: str
+    status: NotRequired[str]
+    """What a change did to the file, where the text is a diff."""
     problem: str | None
     missing: bool
     """Whether the file or line does not exist. It is False for a file that is only withheld."""
 
 
-def _piece(file: str, **fields: Any) -> Piece:
+def piece_of(file: str, **fields: Any) -> Piece:
     blank: Any = {"file": file, "line": None, "text": "", "changed": "", "problem": None, "missing": False}
     piece: Piece = blank | fields
     return piece
@@ -58,9 +60,9 @@ def around(tree: Tree, file: str, line: int | None, end: int | None = None, *, m
         # The lines above get a bound of their own, so that long ones cannot crowd out the line itself.
         above = numbered(tree, file, first - margin, first - 1, most=10**6)[-200 * margin :] if first > 1 else ""
         text = f"{above}\n{numbered(tree, file, first, last + margin, most=300 * margin)}".lstrip("\n")
-        return _piece(file, line=line, text=text)
+        return piece_of(tree.find(file), line=line, text=text)
     except RefusedError as error:
-        return _piece(file, line=line, problem=str(error), missing=isinstance(error, MissingError))
+        return piece_of(file, line=line, problem=str(error), missing=isinstance(error, MissingError))
 
 
 def fit(tree: Tree, names: Sequence[str], room: int, changed: Mapping[str, Sequence[Lines]]) -> dict[str, Any]:
@@ -78,6 +80,6 @@ def fit(tree: Tree, names: Sequence[str], room: int, changed: Mapping[str, Seque
             continue
         text = text if len(text) <= room else text[:room] + "\n[cut here]"
         room -= len(text) + len(name) + 60
-        code.append(_piece(name, text=text, changed=", ".join(f"{first}-{last}" for first, last in ranges[:50])))
+        code.append(piece_of(name, text=text, changed=", ".join(f"{first}-{last}" for first, last in ranges[:50])))
     more = [f"and {len(unshown) - MOST_NAMES} more"] * (len(unshown) > MOST_NAMES)
     return {"code": code, "unshown": unshown[:MOST_NAMES] + more, "partly": partly}

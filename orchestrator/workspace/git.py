@@ -2,23 +2,33 @@
 
 import os
 import subprocess
+from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
+
+from unidiff import PatchSet, UnidiffParseError
 
 from ..errors import InputError
 
 _OUTER = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_DIFF = ("diff", "--relative", "--ignore-submodules=dirty")
 
 
-def git(folder: Path, *arguments: str) -> bytes:
+class Held(NamedTuple):
+    mode: int
+    data: bytes
+
+
+def git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     # A repository's own monitor command is not run.
-    command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", *arguments]
+    command = ["git", "-c", "core.fsmonitor=false", "-c", "core.quotepath=false", "--no-optional-locks", *arguments]
     environment = {name: value for name, value in os.environ.items() if name not in _OUTER}
     try:
         done = subprocess.run(
             command,
             cwd=folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             timeout=300,
             check=False,
@@ -62,12 +72,39 @@ def fork_point(folder: Path, ref: str) -> str:
     return line(folder, "merge-base", commit, "HEAD") or commit
 
 
-def changed_since(folder: Path, commit: str) -> dict[str, bytes]:
-    """Each file that differs from the commit, with what it held then."""
-    new = names(folder, "ls-files", "--others", "--exclude-standard")
-    listed = iter(names(folder, "diff", "--name-status", "--relative", "--no-renames", "--ignore-submodules", commit))
-    held = {
-        name: git(folder, "cat-file", "blob", f"{commit}:./{name}") if status == "M" else b""
-        for status, name in zip(listed, listed, strict=True)
-    }
-    return dict.fromkeys(new, b"") | held
+def changed_since(folder: Path, commit: str) -> dict[str, Held | None]:
+    """Each file that differs from the commit, with what it was then. None stands for a file that is new."""
+    listed = iter(names(folder, *_DIFF, "--raw", "--no-abbrev", "--no-renames", commit))
+    rows = {name: row[1:].split() for row, name in zip(listed, listed, strict=True)}
+    old = {name: (int(mode, 8), blob) for name, (mode, _, blob, *_) in rows.items() if mode not in ("000000", "160000")}
+    blobs = BytesIO(git(folder, "cat-file", "--batch", given="".join(f"{blob}\n" for _, blob in old.values()).encode()))
+    held = dict.fromkeys([*names(folder, "ls-files", "--others", "--exclude-standard"), *rows])
+    for name, (mode, _) in old.items():
+        if not (size := blobs.readline().split()[-1]).isdigit():
+            raise InputError(f"{folder}: git does not hold {name} as it was in {commit[:12]}. Fetch that commit whole.")
+        held[name] = Held(mode, blobs.read(int(size) + 1)[:-1])
+    return held
+
+
+def renames(folder: Path, commit: str) -> dict[str, str]:
+    """By a file's name, the name that it had in the commit."""
+    listed = iter(names(folder, *_DIFF, "--name-status", "--find-renames", "--diff-filter=R", commit))
+    return {new: old for _, old, new in zip(listed, listed, listed, strict=True)}
+
+
+def hunks(folder: Path, commit: str) -> dict[str, list[tuple[int, int]]]:
+    """By file, the first and last line of each hunk, as a pull request shows them."""
+    form = ("-U3", "--inter-hunk-context=0", "--find-renames", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+    text = git(folder, *_DIFF, *form, "--no-ext-diff", "--no-textconv", commit).decode(errors="replace")
+    try:
+        files = PatchSet(text, metadata_only=True)
+    except UnidiffParseError:
+        return {}  # A review then says everything in its summary.
+    return {file.path: [(h.target_start, h.target_start + h.target_length - 1) for h in file] for file in files}
+
+
+def messages(folder: Path, commit: str) -> str:
+    """Those of the commits since, oldest first."""
+    return line(
+        folder, "log", "--reverse", "--no-merges", "--no-show-signature", "--format=%B", f"{commit}..HEAD"
+    ).strip()

@@ -32,6 +32,8 @@ class Lookup(Value):
     ] = None
     """A JSON object, as text, since strict providers take no open object."""
     command: str | None = None
+    base: bool | None = None
+    """Whether to look at the tree as it was before the change."""
 
 
 class Found(Value):
@@ -48,6 +50,8 @@ class Found(Value):
     exit_code: int | None = None
     fault: str | None = None
     """Why a tool or a command gave less than a whole answer."""
+    on_base: "Found | None" = None
+    """What the same command gave before the change."""
 
 
 class _Row(NamedTuple):
@@ -89,7 +93,7 @@ def describe_lookup(lookup: Lookup) -> str:
         "list": f"list {lookup.path or '.'}",
         "tool": f"call {lookup.tool} {lookup.arguments or ''}".rstrip(),
         "run": f"run {lookup.command}",
-    }.get(lookup.kind, f"{lookup.kind} {lookup.pattern}{within}")
+    }.get(lookup.kind, f"{lookup.kind} {lookup.pattern}{within}") + " on the base" * bool(lookup.base)
 
 
 def refusal(reason: object) -> Found:

@@ -20,6 +20,7 @@ from .secrets import is_secret
 MAX_FILE_BYTES = 2_000_000
 MAX_TREE_BYTES = 2_000_000_000
 MANIFEST = "manifest.json"
+BASE = "base.json"
 DOCUMENTS = (".pdf", ".docx")
 
 Manifest = dict[str, dict[str, Any]]
@@ -40,6 +41,8 @@ class Snapshot(Value):
     """Whether it also holds what no seat can read, for a check to run on."""
     documents: bool = False
     """Whether seats may read the text of PDF and DOCX files."""
+    base: str = ""
+    """A commit. The archive then also holds what each changed file was in it."""
     excluded: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()
 
@@ -95,12 +98,26 @@ class Snapshot(Value):
                     if entry := self._add(root, name, archive):
                         manifest[name] = entry
                 archive.writestr(MANIFEST, canon(manifest))
+                archive.writestr(BASE, canon(base := self._base(root, archive) if self.base else {}))
         except BaseException as error:
             self.discard()
             if isinstance(error, OSError):
                 raise InputError(f"{root} cannot be copied into {target.parent} ({error.strerror}).") from None
             raise
-        return digest(manifest)
+        return digest([manifest, base] if self.base else manifest)
+
+    def _base(self, root: Path, archive: ZipFile) -> dict[str, dict[str, Any] | None]:
+        def entry(name: str, held: git.Held) -> dict[str, Any]:
+            if is_secret(name) or stat.S_ISLNK(held.mode):
+                return {"withheld": "it may hold credentials" if is_secret(name) else "it is a link"}
+            return self._stored(name, held.data, len(held.data), held.mode, archive)
+
+        changed = git.changed_since(root, self.base).items()
+        return {
+            name if is_plain(name) else ascii(name): held and entry(name, held)
+            for name, held in changed
+            if self.covers(name)
+        }
 
     def _add(self, root: Path, name: str, archive: ZipFile) -> dict[str, Any] | None:
         path = root / name
@@ -113,8 +130,7 @@ class Snapshot(Value):
             status = path.lstat()
             if not stat.S_ISREG(status.st_mode):
                 return None
-            limit = MAX_BYTES if self.is_document(name) else MAX_FILE_BYTES
-            huge = status.st_size > limit
+            huge = status.st_size > self._limit(name)
             if archive.fp and archive.fp.tell() + status.st_size * (self.whole or not huge) > MAX_TREE_BYTES:
                 raise InputError(f"{root} is over the limit of 2 GB. Name a smaller folder, or let git ignore more.")
             data = b"" if huge and not self.whole else path.read_bytes()
@@ -122,9 +138,17 @@ class Snapshot(Value):
             return None
         except OSError as error:
             return {"withheld": f"it cannot be read ({error.strerror})"}
-        entry: dict[str, Any] = {"size": status.st_size, "mode": stat.S_IMODE(status.st_mode)}
-        if huge or (is_binary(data) and not self.is_document(name)):
-            entry["withheld"] = f"it is over the limit of {limit // 10**6} MB" if huge else "it is binary"
+        return self._stored(name, data, status.st_size, status.st_mode, archive)
+
+    def _limit(self, name: str) -> int:
+        return MAX_BYTES if self.is_document(name) else MAX_FILE_BYTES
+
+    def _stored(self, name: str, data: bytes, size: int, mode: int, archive: ZipFile) -> dict[str, Any]:
+        entry: dict[str, Any] = {"size": size, "mode": stat.S_IMODE(mode)}
+        if size > self._limit(name):
+            entry["withheld"] = f"it is over the limit of {self._limit(name) // 10**6} MB"
+        elif is_binary(data) and not self.is_document(name):
+            entry["withheld"] = "it is binary"
         if self.whole or "withheld" not in entry:
             entry["blob"] = hashlib.sha256(data).hexdigest()
             if entry["blob"] not in archive.NameToInfo:

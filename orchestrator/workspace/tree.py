@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from ..errors import InputError
@@ -16,7 +17,7 @@ from ..formats.text import encoding_of
 from ..values import Value, sha256
 from .ranking import WordIndex
 from .secrets import is_secret, mask
-from .snapshot import MANIFEST, MAX_FILE_BYTES, Manifest, Snapshot, is_plain
+from .snapshot import BASE, MANIFEST, MAX_FILE_BYTES, Manifest, Snapshot, is_plain
 
 
 class RefusedError(Exception):
@@ -32,6 +33,9 @@ class Edit(Value):
     old: str
     """Text that stands in the file exactly once. Empty for a new file."""
     new: str
+    delete: bool | None = None
+    rename_to: str | None = None
+    """The file moves there, after any replacement."""
 
 
 class _SharedArchive:
@@ -57,7 +61,10 @@ class _SharedArchive:
 
 
 class Tree:
-    def __init__(self, snapshot: Snapshot, parent: "Tree | None" = None, edits: Sequence[Edit] = ()) -> None:
+    def __init__(
+        self, snapshot: Snapshot, parent: "Tree | None" = None, edits: Sequence[Edit] = (), *, at_base: bool = False
+    ) -> None:
+        self._at_base = at_base
         self.snapshot = snapshot
         self._parent = parent
         self._edits = edits
@@ -72,31 +79,70 @@ class Tree:
     def __exit__(self, *_: object) -> None:
         self._archive.close()
         self.index.close()
+        if base := vars(self).get("base"):
+            base.index.close()
 
     def edited(self, edits: Sequence[Edit]) -> "Tree":
         return Tree(self.snapshot, self, edits) if edits else self
 
-    @property
-    def manifest(self) -> Manifest:
-        return self._archive.open()[1]
+    @cached_property
+    def base(self) -> "Tree | None":
+        """The tree as it was in the snapshot's base commit, if it has one."""
+        return Tree(self.snapshot, self, at_base=True) if self.snapshot.base else None
 
     @cached_property
-    def written(self) -> dict[str, bytes]:
-        """The files that differ from the snapshot. It raises `RefusedError` if an edit does not apply."""
-        if self._parent is None:
+    def changed_since_base(self) -> dict[str, dict[str, Any] | None]:
+        """The manifest entry that each changed file had then. None stands for a file that is new."""
+        return dict(json.loads(self._archive.open()[0].read(BASE)))
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        now = self._archive.open()[1]
+        return (
+            {name: entry for name, entry in (now | self.changed_since_base).items() if entry} if self._at_base else now
+        )
+
+    @cached_property
+    def written(self) -> dict[str, bytes | None]:
+        """The files that differ from the snapshot. A deleted one is None. A bad edit raises `RefusedError`."""
+        if self._parent is None or self._at_base:
             return {}
         files = dict(self._parent.written)
         for number, edit in enumerate(self._edits, 1):
             try:
                 name = self._writable(edit.file, files)
-                files[name] = _apply(edit, files.get(name, self.original(name)))
+                data = files.get(name, self.original(name))
+                if not (edit.delete or edit.rename_to):
+                    files[name] = _apply(edit, data)
+                    continue
+                if data is None or (edit.delete and edit.rename_to):
+                    raise RefusedError(
+                        "there is no such file" if data is None else "give delete or rename_to, not both"
+                    )
+                if edit.rename_to:
+                    target = self._writable(edit.rename_to, files)
+                    if files.get(target, self.original(target)) is not None:
+                        raise RefusedError("the file of rename_to exists already")
+                    files[target] = _apply(edit, data) if edit.old or edit.new else data
+                files[name] = None
             except RefusedError as error:
                 raise RefusedError(f"edit {number}, of {edit.file[:200]!r}: {error}") from None
         return {name: data for name, data in sorted(files.items()) if data != self.original(name)}
 
+    def mode(self, name: str) -> int:
+        """A renamed file keeps its mode."""
+        if name in self.manifest or self._parent is None:
+            return int(self.manifest.get(name, {}).get("mode", 0o644))
+        for edit in reversed(self._edits):
+            if edit.rename_to and self.locate(edit.rename_to) == name:
+                name = self.locate(edit.file)
+        return self._parent.mode(name)
+
     @property
     def digest(self) -> str:
-        parts = [part for name, data in self.written.items() for part in (name, data.hex())]
+        parts = [
+            part for name, data in self.written.items() for part in (name, "deleted" if data is None else data.hex())
+        ]
         return sha256(self.snapshot.digest, *parts) if parts else self.snapshot.digest
 
     @cached_property
@@ -105,8 +151,12 @@ class Tree:
         sizes = {
             name: entry["size"] for name, entry in self.manifest.items() if not entry.keys() & {"withheld", "link"}
         }
-        sizes |= {name: len(data) for name, data in self.written.items()}
-        return {name: sizes[name] for name in sorted(sizes) if self.snapshot.only in (None, name)}
+        sizes |= {name: None if data is None else len(data) for name, data in self.written.items()}
+        return {
+            name: sizes[name]
+            for name in sorted(sizes)
+            if sizes[name] is not None and self.snapshot.only in (None, name)
+        }
 
     def original(self, name: str) -> bytes | None:
         blob = self.manifest.get(name, {}).get("blob")
@@ -140,7 +190,7 @@ class Tree:
             raise RefusedError(f"it exists, but is withheld: {withheld}")
         if not name or any(other.startswith(f"{name}/") for other in self.files):
             raise RefusedError("it is a folder")
-        if os.path.lexists(Path(self.snapshot.root, name)):
+        if not (self._at_base or name in self.written) and os.path.lexists(Path(self.snapshot.root, name)):
             raise RefusedError("it is withheld: git ignores it, or it is no part of the snapshot")
         raise MissingError("there is no such file")
 
@@ -163,7 +213,7 @@ class Tree:
             raise RefusedError(self.extracted(name).notice or "it holds no text")
         return split(self.masked(self.text(name)))
 
-    def _writable(self, path: str, files: dict[str, bytes]) -> str:
+    def _writable(self, path: str, files: dict[str, bytes | None]) -> str:
         name = self.locate(path)
         if name not in files and self._parent:
             try:

@@ -33,6 +33,8 @@ class Toolbox:
     """Give it to a seat whose reply has `lookups: tuple[Lookup, ...]`, and whose template includes `_lookups`."""
 
     tree: Tree | None = None
+    base: Tree | None = None
+    """The tree before a change. Lookups can ask for it, and every command is run on it too."""
     outline: str = ""
     tools: Sequence[Tool] = ()
     servers: Mapping[str, ToolConfig] = field(default_factory=dict)
@@ -49,6 +51,7 @@ class Toolbox:
         return {
             "tree": self.tree is not None,
             "documents": self.tree is not None and self.tree.snapshot.documents,
+            "base": self.base is not None,
             "outline": self.outline,
             "tools": [tool.model_dump() for tool in self.tools],
             "run_seconds": self.sandbox and f"{self.sandbox.seconds:g}",
@@ -67,20 +70,27 @@ class Toolbox:
         if lookup.kind == "tool":
             return await self._call(lookup, most)
         if lookup.kind == "run" and self.sandbox:
-            return await self._run(lookup, self.sandbox, most)
-        if self.tree is None:
+            found = await self._run(lookup, self.tree, self.sandbox, most // 2 if self.base else most)
+            if not (self.base and found.path):
+                return found
+            on_base = await self._run(lookup, self.base, self.sandbox, most // 2)
+            before = on_base.text.partition("\n")[2]
+            return found.model_copy(
+                update={"text": f"{found.text}\n\nOn the base, before the change:\n{before}", "on_base": on_base}
+            )
+        if (tree := self.base if lookup.base and self.base else self.tree) is None:
             return refusal("that kind of lookup is not offered")
-        found = await anyio.to_thread.run_sync(look_up, self.tree, lookup, most)
+        found = await anyio.to_thread.run_sync(look_up, tree, lookup, most)
         if self.names_results and lookup.kind in ("search", "list") and not found.text.startswith("Refused: "):
             path = _path(lookup, found.text)
             named = {"path": path, "output": tuple(found.text.split("\n")), "text": f"Path: {path}\n{found.text}"}
             return found.model_copy(update=named)
         return found
 
-    async def _run(self, lookup: Lookup, sandbox: Sandbox, most: int) -> Found:
+    async def _run(self, lookup: Lookup, tree: Tree | None, sandbox: Sandbox, most: int) -> Found:
         if not (command := lookup.command or "").strip() or "\0" in command:
             return refusal("give the command to run, as text")
-        ran = await commands.run_command(command, self.tree, sandbox.seconds, sandbox, most=most)
+        ran = await commands.run_command(command, tree, sandbox.seconds, sandbox, most=most)
         found = _result(lookup, ran.output, most + 2000, f"The command {ran.ending}.")
         fault = ran.stopped and f"A command {ran.ending}."
         return found.model_copy(update={"exit_code": ran.exit_code, "fault": fault})

@@ -60,6 +60,7 @@ class EvidenceFolder:
     """The findings that earlier hops left unverified."""
     fixed: Sequence[Tested] = ()
     """The findings that were fixed only in the copy, and so still stand in the user's files."""
+    untested: Sequence[Finding | Tested] = ()
 
     def mark_searching(self) -> None:
         self._mark([], searching=True)
@@ -90,6 +91,8 @@ class EvidenceFolder:
             "findings": [finding.id for finding in listed],
             "severities": {finding.id: finding.severity for finding in listed},
         }
+        if self.untested:
+            marker["untested"] = {finding.id: finding.severity for finding in self.untested}
         if self.fixed:
             marker["unapplied"] = {finding.id: finding.severity for finding in self.fixed}
         try:
@@ -141,7 +144,7 @@ class EvidenceFolder:
             "confidence": UNSTATED_CONFIDENCE if vote.confidence is None else vote.confidence,
             "findings": [restated | {"severity": severity}],
             "refutations": [{"target": finding.id, "verdict": vote.verdict}] if vote.verdict else [],
-            "provenance": vote.model_dump(include={"model", "vertical", "reason", "citations"}),
+            "provenance": vote.model_dump(include={"model", "vertical", "reason", "citations", "runs"}),
         } | self._stamp
 
     def _write(self, files: Mapping[str, object]) -> None:

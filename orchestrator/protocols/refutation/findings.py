@@ -78,6 +78,7 @@ class Finding(_Exported):
     citations: Annotated[tuple[Place, ...], BeforeValidator(_as_places)] = ()
     author: Text | None = None
     """The model or tool that reported it."""
+    suppressed_in_sarif: bool = False
 
     def with_id(self) -> "Finding":
         """The finding with an id. If it has none, one is derived from its first place and its claim."""

@@ -28,6 +28,7 @@ class _Marker(_Stamped):
     findings: list[Text]
     severities: dict[str, AnySeverity] = {}
     unapplied: dict[str, AnySeverity] = {}
+    untested: dict[str, AnySeverity] = {}
     degraded: StrictBool = False
     searching: StrictBool = False
 
@@ -89,6 +90,8 @@ def adjudicate(folder: Path, task: str, *, require_marker: bool = False, fail_on
     short = [name for name in marker.findings if marker.degraded and sum(count.votes(name)) < marker.skeptics]
     notes = [f"{name} lacks its {marker.skeptics} votes, and was skipped: it is unverified." for name in short]
     notes += [f"{name} was fixed only in a patch that was not applied." for name in marker.unapplied]
+    if untested := sum(at_least(severity, "med") for severity in marker.untested.values()):
+        notes.append(f"Untested, though of med or above: {untested}.")
     return GateReport(
         task=task,
         passed=not problems,
@@ -117,6 +120,9 @@ def _problems(marker: _Marker, count: _Count, task: str, fail_on: Severity | Non
     for name, left in marker.unapplied.items():
         if fail_on and at_least(left, fail_on):
             yield f"{name} ({left}) survived, and its fix was not applied."
+    for name, left in marker.untested.items():
+        if fail_on and at_least(left, fail_on):
+            yield f"{name} ({left}) was not tested."
     listed = set(marker.findings)
     for name in dict.fromkeys([*marker.findings, *count.verdicts]):
         upheld, refuted = count.votes(name)

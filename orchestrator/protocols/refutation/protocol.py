@@ -12,7 +12,7 @@ from ...engine.calls.adapters import LOOPBACK
 from ...engine.protocol import Case, Protocol
 from ...errors import InputError
 from ...settings import Config, ProviderConfig, Settings, load_config, shipped
-from ...workspace import Tree, changes, excerpts
+from ...workspace import Tree, changes, excerpts, git
 from ..council.protocol import TIER
 from ..options import option
 from ..revision.protocol import REVISION, LoopOptions
@@ -23,7 +23,9 @@ from .findings import Finding, as_findings, read_findings
 from .replies import FinderReply, SkepticReply
 from .report import report
 from .result import RefutationBrief, RefutationResult
-from .sarif_export import to_sarif
+from .sarif_export import to_code_scanning, to_sarif
+
+LONGEST_MESSAGES = 4000
 
 _GOAL = "Remove each defect in the objections. Keep all other behaviour as it is."
 
@@ -37,10 +39,14 @@ class RefutationOptions(LoopOptions):
     repo: Path = option(Path(), "The code.", metavar="DIR")
     tier: str = option("Standard", TIER)
     threshold: str | None = option(
-        None, "The least that is tested. Default: high, or med with fix.", metavar="SEVERITY"
+        None,
+        "The least that is tested. Default: med, or high for findings that you give without fix.",
+        metavar="SEVERITY",
     )
     evidence_dir: Path | None = option(None, f"Holds each task's evidence. Default: {DEFAULT_FOLDER}.", metavar="DIR")
     diff: str | None = option(None, "Test only what changed since this branch or commit.", metavar="REF")
+    allow_run: bool = option(False, "Let skeptics run a reproduction in the sandbox.")
+    reuse: bool = option(False, "Keep stored answers whose finding, models and files are unchanged.")
     fix: bool = option(False, "Fix the survivors in a copy, attack the result, and give a patch.")
     max_hops: int = option(3, "The most hops, with the first.", metavar="N", ge=1)
 
@@ -56,20 +62,42 @@ def _brief(case: Case, options: RefutationOptions) -> dict[str, Any]:
             "With --fix the threshold is med or lower, since a clean end means that nothing above low stands."
         )
     require_ours(folder := task_folder(options.evidence_dir, options.task).absolute())
-    brief = options.model_dump(include={"tier", "diff", "max_hops"}) | {"verticals": config.tier(options.tier)}
+    brief = options.model_dump(include={"tier", "diff", "max_hops", "reuse"}) | {"verticals": config.tier(options.tier)}
     brief |= {"task": options.task.strip(), "folder": str(folder), "begun": time.time()}
-    brief["threshold"] = options.threshold or ("med" if options.fix else "high")
-    brief["fix"] = (
-        options.loop(config) | {"goal": _GOAL, "nodes": [(NODE, config.focus(NODE))]} if options.fix else None
-    )
+    brief["threshold"] = options.threshold or ("med" if options.fix or findings is None else "high")
+    brief["sandbox"] = options.sandbox_if(options.allow_run or options.sandbox, config, "--allow-run or --sandbox")
+    if not options.allow_run:
+        brief["sandbox"] = None
+    if options.fix:
+        loop = options if options.sandbox else options.model_copy(update={"sandbox_read": []})
+        brief["fix"] = loop.loop(config) | {"goal": _GOAL, "nodes": [(NODE, config.focus(NODE))]}
     # No seat may read a verdict, of this task or of another.
     without = [folder, *(marker.parent for marker in folder.parent.glob(f"*/{MARKER}"))]
     without += [Path(findings)] if isinstance(findings, str | Path) else []
-    with Tree(case.snapshot(repo, without=without, whole=bool(options.check))) as tree:
-        changed = changes.since(tree, options.diff) if options.diff else None
-        if findings is None and not tree.files:
+    base = git.fork_point(repo.resolve(), options.diff) if options.diff else ""
+    with Tree(case.snapshot(repo, without=without, base=base, whole=bool(options.check or options.allow_run))) as tree:
+        if findings is None and not (tree.files or base):
             raise InputError(f"--repo {repo}: it holds no text file that finders could read.")
-        return brief | {"snapshot": tree.snapshot, "changed": changed, "findings": _read(findings, tree)}
+        brief |= {
+            "snapshot": tree.snapshot,
+            "findings": _read(findings, tree),
+            "first_file": next(iter(tree.files), ""),
+        }
+        return brief | (_change(tree) if base else {})
+
+
+def _change(tree: Tree) -> dict[str, Any]:
+    root, base = Path(tree.snapshot.root), tree.snapshot.base
+    # A file that was moved out of hiding counts as new, and is read whole.
+    pairs = git.renames(root, base).items()
+    renames = {new: old for new, old in pairs if new in tree.files and tree.base and old in tree.base.files}
+    messages = tree.masked(git.messages(root, base))
+    return {
+        "changed": changes.since_base(tree, renames),
+        "renames": renames,
+        "hunks": {name: lines for name, lines in git.hunks(root, base).items() if name in tree.files},
+        "commit_messages": messages[:LONGEST_MESSAGES] + "\n[cut here]" * (len(messages) > LONGEST_MESSAGES),
+    }
 
 
 def _confine(given: dict[str, Any], confined: Callable[[Path | str], Path]) -> dict[str, Any]:
@@ -80,7 +108,6 @@ def _confine(given: dict[str, Any], confined: Callable[[Path | str], Path]) -> d
 
 
 def _read(given: Any, tree: Tree) -> list[Finding] | None:
-
     if given is None:
         return None
     relative = partial(excerpts.relative, tree)
@@ -108,7 +135,8 @@ REFUTATION = Protocol(
     name="refutation",
     description="Have skeptics try to disprove serious findings against the code, before anyone acts on them.",
     options=RefutationOptions,
-    served=("task", "findings", "repo", "tier", "threshold", "diff", "fix"),
+    served=("task", "findings", "repo", "tier", "threshold", "diff", "fix", "allow_run", "reuse"),
+    rules=2,
     confine=_confine,
     takes_decision=False,
     load_config=_load_config,
@@ -120,5 +148,5 @@ REFUTATION = Protocol(
     plan=flow.plan,
     result=RefutationResult,
     report=report,
-    exports={"sarif": to_sarif, "patch": lambda result: result.patch},
+    exports={"sarif": to_sarif, "code-scanning": to_code_scanning, "patch": lambda result: result.patch},
 )

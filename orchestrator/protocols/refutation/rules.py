@@ -2,19 +2,29 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
+from ...engine.lookups.toolbox import Looked
 from ...engine.replies.parsing import InvalidReplyError
 from ...engine.rounds.seats import Answer
+from ...values import Value
 from ...workspace.changes import Lines, overlap
+from ...workspace.excerpts import Piece
 from ...workspace.secrets import mask
 from .findings import Finding, Place, gravest
-from .replies import FinderReply, Found, SkepticReply
-from .result import CheckedPlace, Outcome, Tested, Vote
+from .replies import Found, SkepticReply
+from .result import CheckedPlace, Outcome, Printed, Reproduction, Tested, Vote
 
-FINDERS_WANTED = 3
 NEARBY_LINES = 3
 SAME_WORDS = 0.5
+
+
+class Report(Value):
+    """What one finder found."""
+
+    seat: str
+    model: str
+    findings: tuple[Found, ...]
 
 
 def majority(upheld: int, refuted: int, declared: int) -> Literal["survived", "demoted", "unverified"]:
@@ -50,6 +60,17 @@ def vote(answer: Answer[SkepticReply], role: Literal["skeptic", "self-probe"]) -
         confidence=reply.confidence if reply.confidence is not None and 0 <= reply.confidence <= 1 else None,
         reason=mask(reply.reason),
         citations=tuple(CheckedPlace(file=mask(c.file), line=c.line, problem=problem) for c, problem in cited),
+        runs=tuple(_reproduction(each) for each in answer.looked if each.lookup.kind == "run" and each.found.path),
+    )
+
+
+def _reproduction(looked: Looked) -> Reproduction:
+    now, before = (
+        each and Printed(exit_code=each.exit_code, output="\n".join(each.output))
+        for each in (looked.found, looked.found.on_base)
+    )
+    return Reproduction.model_validate(
+        {"command": mask(looked.lookup.command or ""), "on_change": now, "on_base": before}
     )
 
 
@@ -77,32 +98,24 @@ def is_changed(finding: Finding, changed: Mapping[str, Sequence[Lines]], unplace
     return not finding.citations or any(map(inside, finding.citations))
 
 
-def scopes(sizes: Mapping[str, int], room: int, most: int) -> list[list[str]]:
-    """Split the files, in order, into groups of similar size, so that a folder tends to stay with one finder."""
-    total = sum(sizes.values())
-    count = min(most, len(sizes), max(FINDERS_WANTED, -(-total * 3 // (2 * room))))
-    cut: list[list[str]] = []
-    filled = 0
-    for index, (name, size) in enumerate(sizes.items()):
-        full = filled + size / 2 >= total * len(cut) / count
-        if not cut or (len(cut) < count and (full or len(sizes) - index <= count - len(cut))):
-            cut.append([])
-        cut[-1].append(name)
-        filled += size
-    return cut
-
-
-def merged(answers: Iterable[Answer[FinderReply]], hop: int) -> list[Finding]:
+def merged(reports: Iterable[Report], hop: int) -> list[Finding]:
     """Merge different finders' reports of one place in similar words. One finder's reports stay separate."""
     groups: list[list[tuple[str, Finding]]] = []
-    for answer in answers:
-        for found in answer.reply.findings:
-            new = _finding(found, answer.model)
-            twins = (group for group in groups if _belongs(new, answer.seat.id, group))
+    for report in reports:
+        for found in report.findings:
+            new = _finding(found, report.model)
+            twins = (group for group in groups if _belongs(new, report.seat, group))
             if (group := next(twins, None)) is None:
                 groups.append(group := [])
-            group.append((answer.seat.id, new))
+            group.append((report.seat, new))
     return [_joined([finding for _, finding in group], hop) for group in groups]
+
+
+def placed(code: Sequence[Piece], hunks: Mapping[str, Sequence[Lines]]) -> dict[str, Any]:
+    """A tested finding's `place` and `in_diff`."""
+    places = [Place(file=piece["file"], line=piece["line"]) for piece in code if piece["text"]]
+    shown = [each for each in places if any(a <= (each.line or 0) <= b for a, b in hunks.get(each.file, ()))]
+    return {"place": next(iter([*shown, *places]), None), "in_diff": bool(shown)}
 
 
 def _finding(found: Found, author: str) -> Finding:

@@ -13,8 +13,11 @@ Json = Mapping[str, Any]
 Relative = Callable[[str], str]
 """Gives a path as the tree names it, so that an id is the same in every checkout."""
 
+MOST_STEPS = 40
+
 _LEVELS = {"error": "high", "warning": "med", "note": "low", "none": "info"}
 _SCORES = ((9.0, "critical"), (7.0, "high"), (4.0, "med"), (0.1, "low"), (0.0, "info"))
+_WORDS = {word: word for _, word in _SCORES} | {"medium": "med", "moderate": "med", "informational": "info"} | _LEVELS
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
 
 
@@ -55,6 +58,10 @@ def _finding(run: Json, rules: Json, result: Json, relative: Relative) -> dict[s
     physical = [each["physicalLocation"] for each in result.get("locations") or () if "physicalLocation" in each]
     places = [_place(run, each) for each in physical]
     claim = _message(result["message"], rule)
+    if not claim.strip():
+        raise ValueError("its message is empty")
+    steps = [(_place(run, each["physicalLocation"]), each) for each in _related(result)]
+    statuses = [each.get("status", "accepted") for each in result.get("suppressions") or ()]
     files = [relative(place["file"]) for place in places]
     regions = [[each.get("region", {}).get(key) for key in ("startLine", "startColumn")] for each in physical]
     identity = result.get("fingerprints") or [result.get("partialFingerprints") or [regions, claim], files]
@@ -63,15 +70,36 @@ def _finding(run: Json, rules: Json, result: Json, relative: Relative) -> dict[s
         "id": f"{name}-{sha256(driver['name'], canon(identity))[:10]}",
         "severity": _severity(result, rule),
         "kind": rule_id,
-        "claim": claim,
-        "citations": places,
+        "claim": "\n".join([claim, *(_step(*step, relative) for step in steps)]),
+        "citations": places + [place for place, _ in steps if place not in places],
+        "suppressed_in_sarif": set(statuses) == {"accepted"},
         "author": driver["name"],
     }
+
+
+def _related(result: Json) -> list[Json]:
+    """The related locations, and the steps of the first code flow. Of a long flow, its two ends."""
+    threads = [thread for flow in (result.get("codeFlows") or ())[:1] for thread in flow["threadFlows"]]
+    steps = [each.get("location") or {} for thread in threads for each in thread["locations"]]
+    placed = [
+        each
+        for each in (*(result.get("relatedLocations") or ()), *steps)
+        if "artifactLocation" in each.get("physicalLocation", {})
+    ]
+    return placed if len(placed) <= MOST_STEPS else placed[: MOST_STEPS // 2] + placed[-MOST_STEPS // 2 :]
+
+
+def _step(place: Json, location: Json, relative: Relative) -> str:
+    number = f" ({location['id']})" if "id" in location else ""
+    note = (location.get("message") or {}).get("text")
+    return f"Related{number}: {relative(place['file'])}:{place['line'] or 1}" + (f", {note}" if note else "")
 
 
 def _severity(result: Json, rule: Json) -> str:
     for holder in (result, rule):
         if (score := (holder.get("properties") or {}).get("security-severity")) not in (None, ""):
+            if word := _WORDS.get(str(score).strip().lower()):
+                return word
             if not 0 <= float(score) <= 10:
                 raise ValueError(f"security-severity {score} is not from 0 to 10")
             return next(severity for least, severity in _SCORES if float(score) >= least)
@@ -79,7 +107,9 @@ def _severity(result: Json, rule: Json) -> str:
 
 
 def _message(message: Json, rule: Json) -> str:
-    text = message.get("text") or message.get("markdown") or rule["messageStrings"][message["id"]]["text"]
+    text = message.get("text") or message.get("markdown") or ""
+    if not text and "id" in message:
+        text = rule["messageStrings"][message["id"]]["text"]
     arguments = message.get("arguments")
     return re.sub(r"\{(\d+)\}", lambda found: str(arguments[int(found[1])]), text) if arguments else str(text)
 

@@ -1,4 +1,4 @@
-"""A refutation as a SARIF 2.1.0 log. Demoted findings stay in it, as suppressed."""
+"""A refutation as a SARIF 2.1.0 log: all of it, with demoted findings as suppressed, or the part for code scanning."""
 
 import re
 from typing import Any
@@ -11,16 +11,35 @@ _LEVELS = {"critical": "error", "high": "error", "med": "warning", "low": "note"
 
 
 def to_sarif(result: RefutationResult) -> dict[str, Any]:
+    return _log(result, [_result(finding, applied=result.applied) for finding in result.findings])
+
+
+def to_code_scanning(result: RefutationResult) -> dict[str, Any]:
+    """Only what stands. GitHub ignores suppressions, refuses a result with no location, and wants whole paths."""
+
+    def alert(finding: Tested) -> dict[str, Any]:
+        place = finding.place or Place(file=result.first_file or "README.md")
+        cited = ", ".join(map(str, finding.citations)) or "none"
+        note = "" if finding.place else f"\nIt has no place in the tree, so it is shown here. Cited: {cited}."
+        location = _location(Place(file=result.prefix + place.file, line=place.line or 1))
+        whole = _result(finding, applied=False) | {"message": _message(finding.claim + note), "locations": [location]}
+        return {key: value for key, value in whole.items() if key != "suppressions"}
+
+    return _log(result, list(map(alert, result.standing)))
+
+
+def _log(result: RefutationResult, results: list[dict[str, Any]]) -> dict[str, Any]:
     notices = [("warning" if each.degrades else "note", each.message) for each in result.disclosures]
     if result.status != "complete":
         notices.insert(
             0, ("warning", f"{result.status.upper()}: {result.error or 'less was given than was asked for.'}")
         )
+    if result.untested:
+        notices.append(("warning", f"Untested, though of med or above: {len(result.untested)}."))
     invocation = {
         "executionSuccessful": result.status != "failed",
         "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notices],
     }
-    results = [_result(finding, applied=result.applied) for finding in result.findings]
     rules = [{"id": name} for name in dict.fromkeys(each["ruleId"] for each in results)]
     run = {
         "tool": {"driver": {"name": "council refute", "rules": rules}},
@@ -48,6 +67,8 @@ def _result(finding: Tested, *, applied: bool) -> dict[str, Any]:
         count = f"Refuted by {finding.refuted} of {finding.upheld + finding.refuted} skeptics. {reasons}"
         why = "Fixed by the applied patch." if finding.corrected else count
         result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": why}]
+    if finding.suppressed_in_sarif:
+        result["suppressions"] = [{"kind": "external", "justification": "The tool's own log had it suppressed."}]
     return result
 
 

@@ -1,6 +1,7 @@
 """Finders' and skeptics' seats: which model takes each, and all that it is shown."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,13 +13,14 @@ from ...engine.replies.schemas import Schema
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
 from ...workspace import Tree, excerpts
-from ...workspace.changes import Lines
+from ...workspace.diffs import Diff
 from ...workspace.excerpts import Piece
 from . import rules
 from .findings import SPELLINGS, Finding
-from .replies import FinderReply, SkepticReply
+from .replies import Cited, FinderReply, SkepticReply
 
 MOST_PLACES = 6
+CONTEXT = 5
 
 
 def cited_code(table: Table, tree: Tree, finding: Finding) -> list[Piece]:
@@ -37,10 +39,33 @@ def author_family(table: Table, finding: Finding) -> set[str]:
     return {family or family_of(author)} if author else set()
 
 
+def change_to(table: Table, diff: Diff, code: Sequence[Piece]) -> list[Piece]:
+    """The hunks of the cited files, or those of the others if the finding cites no changed file."""
+    cited = {piece["file"] for piece in code}
+    names = [name for name in diff.names if name in cited or diff.renames.get(name) in cited] or diff.names
+    room = table.room // 3
+    shown: list[Piece] = []
+    for piece in (
+        each for name in names if not diff.why_unread(name) for each in diff.pieces(name, CONTEXT, room, whole=False)
+    ):
+        if (room := room - len(piece["text"])) < 0:
+            return [*shown, piece | {"text": "", "problem": "there is no room for more, so look it up"}]
+        shown.append(piece)
+    return shown
+
+
 def skeptics(
-    table: Table, tree: Tree, finding: Finding, code: Sequence[Piece], verticals: Sequence[str], number: int
+    table: Table,
+    tools: Toolbox,
+    finding: Finding,
+    code: Sequence[Piece],
+    verticals: Sequence[str],
+    number: int,
+    change: Mapping[str, Any] | None = None,
 ) -> list[Seat[SkepticReply]]:
-    missing = bool(code) and all(piece["missing"] for piece in code)
+    """`change` holds the `code` of a diff, its `files`, its `messages`, and whether the claim is `of_finders`."""
+    deleted = {piece["file"] for piece in change["code"] if piece.get("status") == "deleted"} if change else set()
+    missing = bool(code) and all(piece["missing"] and piece["file"] not in deleted for piece in code)
     unlike = author_family(table, finding)
     models = table.across_families(len(verticals), start=number - 1, unlike=unlike)
     return [
@@ -49,12 +74,18 @@ def skeptics(
             role="skeptic",
             model=model,
             reply=SkepticReply,
-            view={"claim": finding.claim, "code": code, "target_missing": missing, "vertical": vertical},
+            view={
+                "claim": finding.claim,
+                "code": code,
+                "target_missing": missing,
+                "vertical": vertical,
+                "change": change,
+            },
             lens=vertical or None,
             choices={"severity": SPELLINGS},
             check=rules.require_verdict,
-            tools=Toolbox(tree=tree),
-            inspect=partial(_check_citations, tree, missing),
+            tools=tools,
+            inspect=partial(_check_citations, tools, missing),
             grammar=partial(_verdict_grammar, code, missing),
             avoid=table.kin(unlike),
         )
@@ -71,42 +102,32 @@ def self_probe(table: Table, skeptic: Seat[SkepticReply], number: int, answering
     )
 
 
-def scopes(table: Table, tree: Tree, changed: Mapping[str, Sequence[Lines]] | None) -> list[dict[str, Any]]:
-    sizes = {name: size for name, size in tree.files.items() if size and (changed is None or name in changed)}
-    cut = rules.scopes(sizes, table.room, table.config.finders)
-    return [excerpts.fit(tree, names, table.room, changed or {}) | {"changed": changed is not None} for names in cut]
-
-
-def unread(tree: Tree, changed: Mapping[str, Sequence[Lines]] | None) -> list[str]:
-    """The files that should be searched, but that no finder can read."""
-    if changed is None:
-        return [name for name, entry in tree.manifest.items() if "withheld" in entry]
-    return sorted(name for name in changed if not tree.files.get(name))
-
-
-def finders(table: Table, tree: Tree, views: Sequence[Mapping[str, Any]], hop: int) -> list[Seat[FinderReply]]:
+def finders(
+    table: Table, tools: Toolbox, views: Sequence[Mapping[str, Any]], hop: int, messages: str
+) -> list[Seat[FinderReply]]:
     return [
         Seat(
             id=f"finder-{number}",
             role="finder",
             model=model,
             reply=FinderReply,
-            view=view,
+            view={**view, "messages": messages},
             choices={"severity": SPELLINGS},
-            tools=Toolbox(tree=tree),
+            tools=replace(tools, sandbox=None),
             grammar=partial(_finder_grammar, view["code"]),
         )
         for number, (view, model) in enumerate(zip(views, table.across_families(len(views), start=hop), strict=True), 1)
     ]
 
 
-def _check_citations(tree: Tree, target_missing: bool, reply: SkepticReply) -> list[str | None]:
-    problems = [
-        excerpts.around(tree, cited.file, cited.line, margin=1)["problem"]
-        if (cited.line or 0) > 0
-        else "it has no line"
-        for cited in reply.citations
-    ]
+def _check_citations(tools: Toolbox, target_missing: bool, reply: SkepticReply) -> list[str | None]:
+    def problem(cited: Cited) -> str | None:
+        assert tools.tree
+        is_deleted = tools.base and cited.file in tools.base.files and cited.file not in tools.tree.files
+        tree = tools.base if tools.base and is_deleted else tools.tree
+        return excerpts.around(tree, cited.file, cited.line, margin=1)["problem"]
+
+    problems = [problem(cited) if (cited.line or 0) > 0 else "it has no line" for cited in reply.citations]
     rules.require_proof(reply.verdict, problems, target_missing=target_missing)
     return problems
 
@@ -118,7 +139,12 @@ def _verdict_grammar(code: Sequence[Piece], missing: bool, grammar: Grammar) -> 
 
 
 def _finder_grammar(code: Sequence[Piece], grammar: Grammar) -> dict[str, Schema]:
-    places = [{"file": piece["file"], "line": n} for piece in code for n in range(1, piece["text"].count("\n") + 2)]
+    def lines(piece: Piece) -> Iterable[int]:
+        if "status" in piece:
+            return [int(number) for number in re.findall(r"(?m)^(\d+)\|", piece["text"])] or [1]
+        return range(1, piece["text"].count("\n") + 2)  # as the first release journalled its scopes
+
+    places = [{"file": piece["file"], "line": n} for piece in code for n in lines(piece)]
     return {
         "kind": grammar.one_of(["bug", "security"]),
         "citations": grammar.one_of([[place] for place in places[:200]] or [[]]),

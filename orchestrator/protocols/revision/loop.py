@@ -9,7 +9,7 @@ from ...engine.rounds.run import Run
 from ...errors import InputError
 from ...store import ledger as table
 from ...workspace import Tree, commands, patches
-from ...workspace.secrets import mask
+from ...workspace.secrets import MASK, mask
 from . import seats
 from .replies import Note, Raised
 from .result import CHECK, REFUTATION, Loop, Outcome, Revision, Turn
@@ -25,6 +25,8 @@ class RevisionLoop:
         self._loop = loop
         self._ledger = Ledger(run.id)
         self._partly = False
+        self._checked = ""
+        """How the check last ended, with its output."""
 
     async def converge(self) -> Outcome:
         loop = self._loop
@@ -60,13 +62,18 @@ class RevisionLoop:
         if self._partly:
             message = "The work was too large to show whole, so seats saw the rest only through their lookups."
             run.disclose(Disclosure(code="partly_read", message=message))
-        patch = await run.observe("patch", partial(patches.patch, self.tree))
-        if not (self._loop.apply and patch):
-            return {"patch": patch}
+        made: Any = await run.observe("patch", self._patches)
+        made = {"patch": made} if isinstance(made, str) else made  # as the first release journalled it
+        if not (self._loop.apply and made["patch"]):
+            return dict(made)
         refusal = (
             await run.observe("apply", partial(patches.apply, self.tree)) if finished else "The work is not finished."
         )
-        return {"patch": patch, "applied": refusal is None, "not_applied": refusal}
+        return {**made, "applied": refusal is None, "not_applied": refusal}
+
+    def _patches(self) -> dict[str, str]:
+        exact, masked = (patches.patch(self.tree, masked=each) for each in (False, True))
+        return {"patch": exact, "masked_patch": masked if MASK in masked else ""}
 
     async def _review(self, node: str) -> None:
         seat = seats.critic(self._run.table, self.tree, self._loop, self._ledger, node, await self._shown(node))
@@ -77,15 +84,19 @@ class RevisionLoop:
         await self._record_turn(Turn.model_validate({"node": node, "role": "critic", "model": answer.model, **ruling}))
 
     async def _check(self) -> None:
-        async def attempt() -> str | None:
-            said = await commands.failure_of(
+        async def attempt() -> dict[str, Any]:
+            ran = await commands.run_command(
                 self._loop.check or "", self.tree, self._loop.check_timeout, self._loop.sandbox
             )
-            if said and not self._ledger.dispatches and commands.lacks_a_program(said):
+            said = f"The check {ran.ending}.\n{ran.output}".strip()
+            if not self._ledger.dispatches and commands.lacks_a_program(said):
                 raise InputError(f"--check names a program that is not installed, which no writer can mend. {said}")
-            return said
+            return {"passed": ran.exit_code == 0, "said": said}
 
-        failure: str | None = await self._run.remember(self._ledger.next_id(CHECK, "critic"), attempt)
+        ran: Any = await self._run.remember(self._ledger.next_id(CHECK, "critic"), attempt)
+        # The first release journalled only a failure's text.
+        ran = ran if isinstance(ran, dict) else {"passed": not ran, "said": ran or ""}
+        self._checked, failure = ran["said"], None if ran["passed"] else ran["said"]
         ruling: dict[str, Any] = {"verdict": "pass", "corrected": [r.id for r in self._ledger.open_objections(CHECK)]}
         if failure:
             ruling = {"verdict": "fail", "objections": [Raised(objection=failure, expected_action=_PASS_THE_CHECK)]}
@@ -95,7 +106,7 @@ class RevisionLoop:
         look = partial(seats.work, self._run.table, self.tree, self._loop, self._ledger, node)
         shown = await self._run.observe(f"work-{len(self._ledger.dispatches)}", look)
         self._partly |= bool(shown["partly"])
-        return shown
+        return shown | {"checked": self._checked}
 
     async def _record_turn(self, turn: Turn) -> None:
         dispatch = self._ledger.take(turn)

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from ...document import Block, Bullets, Code, Heading, Line, Paragraph, Span, brief, counted, section
 from ...store.ledger import Objection
-from ...workspace.secrets import mask
-from ..refutation.result import RefutationResult
-from .result import CHECK, Dispatch, Revision, RevisionResult
+from .result import CHECK, Dispatch, PatchResult, Revision, RevisionResult
 
 _ENDS = {
     "converged": (Span("Converged:", "good"), " no objection is open."),
@@ -46,7 +44,7 @@ def rounds(revision: Revision, *, level: int = 2) -> Iterator[Block]:
         yield Bullets(list(_writer(dispatch) if dispatch.role == "writer" else _critic(dispatch, rows)))
 
 
-def patch(result: RevisionResult | RefutationResult) -> Iterator[Block]:
+def patch(result: PatchResult) -> Iterator[Block]:
     if result.status == "failed":
         return
     yield Heading("Patch")
@@ -59,7 +57,7 @@ def patch(result: RevisionResult | RefutationResult) -> Iterator[Block]:
         why = f" {result.not_applied}" if result.not_applied else ""
         yield Paragraph((Span("Not applied.", "warn"), f"{why} Your files are as they were. To apply it:"))
         yield Code(f"council show {result.run_id} --format patch | git apply", "sh")
-    yield Code(mask(result.patch), "diff")
+    yield Code(result.shown().patch, "diff")
 
 
 def _row(row: Objection, label: Span | None = None) -> Line:

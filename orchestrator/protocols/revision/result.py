@@ -1,6 +1,6 @@
 """What a revision starts from, and what it gives back."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -11,6 +11,7 @@ from ...values import Value
 from ...workspace import Snapshot
 from ...workspace.changes import Change
 from ...workspace.sandbox import Sandbox
+from ...workspace.secrets import mask
 from .replies import Note, Raised
 
 CHECK = "check"
@@ -91,12 +92,21 @@ class Revision(Value):
         return [row for row in self.objections if row.corrected_by_dispatch_id == dispatch]
 
 
-class RevisionResult(Revision, Result):
-    goal: str = ""
+class PatchResult(Result):
     patch: str = ""
+    """Exact, so it may hold a secret of the user's files."""
+    masked_patch: str = ""
+    """What reports show, where that differs."""
     applied: bool = False
     not_applied: Prose | None = None
     """Why the patch was not applied, where that was asked for."""
+
+    def shown(self) -> Self:
+        return self.model_copy(update={"patch": self.masked_patch or mask(self.patch)})
+
+
+class RevisionResult(Revision, PatchResult):
+    goal: str = ""
 
     @property
     def headline(self) -> str:

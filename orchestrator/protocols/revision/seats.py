@@ -1,6 +1,7 @@
 """The writer's and the critics' seats: which model takes each, and all that it is shown."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,15 +21,26 @@ from .rules import Ledger, brief
 
 
 def work(table: Table, tree: Tree, loop: Loop, ledger: Ledger, node: str) -> dict[str, Any]:
-    """The files of the work. Those that rows name or that changed come first, in case there is no room for all."""
-    names = under(tree.files, loop.scope)
-    first = {*(row.file for row in ledger.open_objections(node)), *tree.written}
-    ordered = sorted(names, key=lambda name: name not in first)
-    diff = tree.masked(patches.patch(tree))
+    """The files of the work, the most relevant first, in case there is no room for all."""
+    names, rows = under(tree.files, loop.scope), ledger.open_objections(node)
+    first = {*(row.file for row in rows), *tree.written}
+    diff = patches.patch(tree, masked=True)
     diff = diff if len(diff) <= table.room // 3 else diff[: table.room // 3] + "\n[cut here]"
     # Fixing findings concerns the files that they cite. The rest of the repository is there to be looked up.
-    shown = [name for name in names if name in first] if REFUTATION in dict(loop.nodes) else ordered
+    shown = [name for name in names if name in first]
+    if REFUTATION not in dict(loop.nodes):
+        task = "\n".join([loop.goal, *(row.objection for row in rows)])
+        shown += [name for name in _by_relevance(tree, names, loop.scope, task) if name not in first]
     return excerpts.fit(tree, shown, table.room - len(diff), ledger.unseen(node)) | {"diff": diff}
+
+
+def _by_relevance(tree: Tree, names: Sequence[str], folder: str, task: str) -> list[str]:
+    """The files that the task names, then those that match its words, best first, and then the rest."""
+    mentioned = {word.strip(".") for word in re.findall(r"[\w./-]+", task)}
+    named = [name for name in names if {name, name.rpartition("/")[2]} & mentioned]
+    words = " ".join(dict.fromkeys(re.findall(r"[^\W_]{3,}", task)))
+    matching = tree.index.best(words, folder, ((name, tree.text(name)) for name in tree.files))
+    return list(dict.fromkeys([*named, *(place.path for place in matching), *names]))
 
 
 def writer(
@@ -41,7 +53,14 @@ def writer(
         role="writer",
         model=earlier[-1] if earlier else table.models(1)[0],
         reply=WriterReply,
-        view={**shown, "goal": loop.goal, "scope": loop.scope, "brief": brief(owed, "writer")},
+        view={
+            "checked": "",
+            **shown,
+            "check": _check_of(loop),
+            "goal": loop.goal,
+            "scope": loop.scope,
+            "brief": brief(owed, "writer"),
+        },
         lens=node,
         check=lambda reply: ledger.check(Turn(node=node, role="writer", notes=reply.notes)),
         tools=Toolbox(tree=tree),
@@ -64,7 +83,7 @@ def critic(
         role="critic",
         model=table.models(1, start=turn, avoid=avoid)[0],
         reply=CriticReply,
-        view={**shown, **view},
+        view={"checked": "", **shown, "check": _check_of(loop), **view},
         lens=node,
         check=lambda reply: ledger.check(Turn(node=node, role="critic", **reply.model_dump(exclude={"lookups"}))),
         tools=Toolbox(tree=tree),
@@ -72,6 +91,10 @@ def critic(
         grammar=partial(_critic_grammar, shown, open_ids),
         avoid=avoid,
     )
+
+
+def _check_of(loop: Loop) -> str:
+    return mask(loop.check or "")
 
 
 def placed(raised: Raised, file: str | None) -> Raised:

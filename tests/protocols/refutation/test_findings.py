@@ -4,7 +4,6 @@ import pytest
 
 from orchestrator import InputError
 from orchestrator.protocols.refutation.findings import as_findings, read_findings
-from orchestrator.protocols.refutation.rules import scopes
 from tests.trees import FINDING
 
 
@@ -62,11 +61,3 @@ def test_a_fingerprint_keeps_the_id_when_the_line_moves():
 
     assert at(1, partialFingerprints={"h": "x"}) == at(9, partialFingerprints={"h": "x"})
     assert at(1) == at(1) != at(9)
-
-
-@pytest.mark.parametrize("sizes", [[1], [1, 1], [900, 1, 1], [1, 1, 900], [50] * 100])
-def test_scopes_cover_each_file_once(sizes):
-    files = {f"f{n:03}": size for n, size in enumerate(sizes)}
-    cut = scopes(files, 1000, 5)
-    assert [name for scope in cut for name in scope] == list(files)
-    assert min(3, len(files)) <= len(cut) <= 5

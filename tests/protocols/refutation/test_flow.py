@@ -5,39 +5,13 @@ from itertools import count
 
 import pytest
 
-from orchestrator import InputError, gate, refute, resume_run, run_council, verify_run
-from tests.lab import POOL, codes, kill_at, said, store_path
+from orchestrator import InputError, gate, resume_run, run_council, verify_run
+from tests.lab import POOL, codes, kill_at, store_path
 from tests.loopback import Error
 from tests.replies import DECISION, by_role, good, in_turn
 from tests.trees import APP, FINDING, contents, edit, git, marker, project
 
 REFUTED = {"verdict": "REFUTED", "severity": "info", "reason": "Callers never pass an empty list."}
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return project(tmp_path / "repo")
-
-
-@pytest.fixture
-def evidence(tmp_path):
-    return tmp_path / "evidence"
-
-
-@pytest.fixture
-def attack(lab, repo, evidence):
-    async def run(findings=(FINDING,), config=None, **more):
-        given = {"task": "T", "repo": repo, "evidence_dir": evidence, "config": lab.config(**config or {})}
-        result = await refute(findings, **given | more)
-        assert (await verify_run(result.run_id)).problems == ()
-        return result
-
-    return run
-
-
-@pytest.fixture
-def command(lab, repo, evidence):
-    return ["refute", "--repo", repo, "--task", "T", "--evidence-dir", evidence, "--config", lab.config_file()]
 
 
 @pytest.mark.parametrize(
@@ -266,17 +240,6 @@ async def test_one_finders_like_reports_stay_apart(lab, attack):
         finder={"findings": [place | {"claim": f"It divides by zero when {name} is 0."} for name in "bdd"]}
     )
     assert len((await attack(None)).findings) == 2
-
-
-async def test_a_change_that_no_finder_can_read_is_disclosed(attack, repo):
-    project(repo, {"auth.py": "x = 1\n"}, commit=True)
-    (repo / "auth.py").unlink()
-    (repo / "app.py").write_text("")
-    result = await attack(None, diff="main")
-    assert (result.status, "app.py, auth.py" in said(result, "unread_files")) == ("degraded", True)
-
-    project(repo, {"new\xa0file.py": "y = 1\n"})
-    assert (await attack(None, diff="main")).usage.calls == 1
 
 
 @pytest.mark.parametrize("apply", [True, False])
