@@ -1,7 +1,8 @@
 """Builds 12 changes from published packages: 8 undo a real bug fix, and 4 are harmless.
 
-`python -m benchmarks.real_changes FOLDER` makes a git repository for each, and beside it the prompt of one plain review
-call. Review each with `council refute --repo FOLDER/case-N --diff main --task case-N`. No name or message tells the kind.
+`python -m benchmarks.real_changes FOLDER` makes a git repository for each, and beside it the prompt of one plain
+review call. Review each with `council refute --repo FOLDER/case-N --diff main --task case-N --allow-run`.
+No name or message tells the kind.
 """
 
 import json
@@ -31,7 +32,8 @@ HARMLESS = [
     ("blinker", "1.8.1", "1.8.2", ["blinker/base.py"]),
     ("humanize", "4.12.1", "4.12.2", ["humanize/time.py"]),
 ]
-PLAIN = """Review this pull request. Report each real defect that it brings in, with its severity (critical, high, med or low).
+PLAIN = """Review this pull request. Report each real defect that it brings in, \
+with its severity (critical, high, med or low).
 End with a line that is exactly `BLOCK` if any is med or above, and otherwise `PASS`.
 
 ```diff

@@ -1,4 +1,5 @@
 import gzip
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +10,7 @@ import orchestrator as council
 from orchestrator.store import migrations
 from tests.lab import store_path
 from tests.replies import good
+from tests.trees import project
 
 HERE = Path(__file__).parent
 
@@ -46,3 +48,13 @@ async def test_the_first_format_is_migrated(monkeypatch):
         patch.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS[:1])
         await council.list_runs()
     assert await council.ledger_objections("none") == []
+
+
+@pytest.mark.parametrize(
+    ("task", "clear"), [("demoted", True), ("fixed", False), ("survived", False), ("untested", True)]
+)
+async def test_a_released_evidence_folder_passes_the_gate_as_it_did(tmp_path, task, clear):
+    folder = project(tmp_path / "old", json.loads(gzip.decompress((HERE / "evidence-9166e2d.json.gz").read_bytes())))
+
+    assert (await council.gate(task, evidence_dir=folder, require_marker=True)).passed
+    assert (await council.gate(task, evidence_dir=folder, fail_on="med")).passed is clear

@@ -36,9 +36,9 @@ async def test_a_finders_med_is_tested_and_blocks(lab, attack, unguarded):
         assert re.search(r"<quoted-\w+>\nTidy the mean\n", call.text)
 
 
-async def test_an_untested_med_is_not_clean(attack, evidence, council, command, lab):
+async def test_an_untested_med_is_not_clean(attack, evidence):
     claim = "It is wrong " + "in a long way " * 30 + "at the very end."
-    result = await attack(findings := [FINDING | {"severity": "med", "claim": claim}])
+    result = await attack([FINDING | {"severity": "med", "claim": claim}])
 
     assert (result.threshold, result.outcome, claim in render(result, "md")) == ("high", "incomplete", True)
     assert "Clean" not in render(result, "text")
@@ -46,6 +46,10 @@ async def test_an_untested_med_is_not_clean(attack, evidence, council, command, 
         True,
         False,
     ]
+
+
+def test_strict_fails_on_an_untested_med(council, command, lab):
+    findings = [FINDING | {"severity": "med"}]
     assert [council(*command, lab.write("f.json", findings), *flags).code for flags in ([], ["--strict"])] == [0, 1]
 
 

@@ -133,8 +133,8 @@ def test_a_secret_in_a_patchs_context_is_only_in_the_patch(lab, council, command
 
 
 def test_the_action_passes_actionlint_in_the_sample_workflow(tmp_path):
-    if not (program := shutil.which("actionlint") or shutil.which("actionlint", path=Path(sys.executable).parent)):
-        pytest.skip("needs actionlint")
+    if not (program := shutil.which("actionlint")):
+        (pytest.fail if os.environ.get("COUNCIL_TEST_ALL") else pytest.skip)("needs actionlint")
     sample = (ROOT / "examples/pull-request.yml").read_text()
     local = re.sub(r"uses: OWNER/council-orchestrator@\S+", "uses: ./", sample)
 
