@@ -13,7 +13,7 @@ LINE = "- Run {0} took **{0} s**, as [the log](https://example.com/{0}) shows, a
 
 
 def cpu_seconds(citations):
-    text = "".join(LINE.format(n) for n in range(95_000))
+    text = "".join(LINE.format(n) for n in range(100_000))
     quotes = [f"Run {n} took {n + n % 2} s, as the log shows" for n in range(91_000, 91_000 + citations)]
     cited = [{"claim": "It is slow.", "evidence_id": "E1", "quote": quote} for quote in quotes]
     script = by_role(

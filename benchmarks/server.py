@@ -10,13 +10,18 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from tests.loopback import Call, render
+from tests.loopback import Call, Say, render
 from tests.replies import good
 
 PEER_RANKING = 'Each is sound.\n```json\n{"ranking": ["Response A", "Response B", "Response C"], "scores": {}}\n```'
 
 
-def _serve(pipe, delay, limit, limiter):
+def _reply(call, role, events):
+    text = json.dumps(good(call)) if role else PEER_RANKING
+    return Say(text.ljust(events * 16))  # An event carries 16 characters.
+
+
+def _serve(pipe, delay, limit, limiter, events):
     spans, refused, bodies, replies, recent = [], [], {}, {}, deque()
     bucket = [float(limit or 0), time.monotonic()]
 
@@ -44,7 +49,7 @@ def _serve(pipe, delay, limit, limiter):
             call = Call(
                 "openai", request.path, {}, bodies.setdefault(role, body) | {"stream": body.get("stream")}, 0, 0
             )
-            raw = replies[role, body.get("stream")] = render(call, good(call) if role else PEER_RANKING)
+            raw = replies[role, body.get("stream")] = render(call, _reply(call, role, events))
         await asyncio.sleep(arrived + delay - time.monotonic())
         spans.append((arrived, time.monotonic()))
         return web.Response(body=raw.body[0] if isinstance(raw.body, list) else raw.body, content_type=raw.content_type)
@@ -68,10 +73,10 @@ def _serve(pipe, delay, limit, limiter):
 
 
 @contextmanager
-def serving(delay, limit=None, limiter="window"):
+def serving(delay, limit=None, limiter="window", events=0):
     """Gives the base URL. `limit` is in requests a second, by a sliding `window` or a token `bucket`."""
     ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=_serve, args=(theirs, delay, limit, limiter), daemon=True)
+    process = multiprocessing.Process(target=_serve, args=(theirs, delay, limit, limiter, events), daemon=True)
     process.start()
     try:
         yield f"http://127.0.0.1:{ours.recv()}/v1"

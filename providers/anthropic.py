@@ -7,15 +7,16 @@ import anthropic
 
 from orchestrator.engine.calls.provider import Endpoint, Reply, Request, Stop, Tokens
 
+from .anthropic_usage import read_tokens
 from .batches import AnthropicBatches
 from .faults import body_error, is_error, no_reply
 from .reading import Assembly
-from .wire import Json, as_count, as_object, as_text, content_text, merged, plain_turns, quote, size, well_formed
+from .wire import Json, as_count, as_object, as_text, content_text, plain_turns, quote, size, well_formed, with_extras
 
 MAX_MODEL_PAGES = 50
 
 _STOPS: dict[str, Stop] = {
-    "end_turn": "complete",
+    **dict.fromkeys(("end_turn", "stop_sequence", ""), "complete"),
     "max_tokens": "truncated",
     "model_context_window_exceeded": "truncated",
     "refusal": "refused",
@@ -40,7 +41,7 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
         output["effort"] = request.effort
     if output:
         body["output_config"] = output
-    return merged(body, endpoint.extra_body)
+    return with_extras(body, endpoint, request)
 
 
 def read_reply(body: Json) -> Reply:
@@ -52,8 +53,8 @@ def read_reply(body: Json) -> Reply:
     if text is None:
         raise no_reply("the reply's content is not text", tokens=tokens)
     reason = as_text(body.get("stop_reason"))
-    if not reason:
-        raise no_reply("the reply ended without a stop reason", tokens=tokens)
+    if not reason and "content" not in body:
+        raise no_reply("the server's answer holds no message", tokens=tokens)
     stop = _STOPS.get(reason, "invalid")
     details = as_object(body.get("stop_details"))
     words = [reason, as_text(details.get("category")), as_text(details.get("explanation"))]
@@ -63,17 +64,6 @@ def read_reply(body: Json) -> Reply:
         tokens,
         "" if stop == "complete" else quote(": ".join(filter(None, words))),
     )
-
-
-def read_tokens(usage: object) -> Tokens | None:
-    counts = as_object(usage)
-    fresh, output = as_count(counts.get("input_tokens")), as_count(counts.get("output_tokens"))
-    cached = as_count(counts.get("cache_read_input_tokens")) or 0
-    written = as_count(counts.get("cache_creation_input_tokens")) or 0
-    # A prompt always has tokens, so zero means that the server did not count them.
-    if fresh is None or output is None or fresh + cached + written == 0:
-        return None
-    return Tokens(input=fresh + cached + written, output=output, cached=cached, cache_written=written)
 
 
 class _Message(Assembly):
@@ -112,6 +102,8 @@ class _Message(Assembly):
         for name, value in as_object(usage).items():
             if (count := as_count(value)) is not None:
                 self._usage[name] = max(count, self._usage.get(name, 0))
+            elif name == "iterations":
+                self._usage[name] = value
 
     def body(self) -> Json:
         # The first event's output count is a placeholder. If no final count followed, the usage is unknown.

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
 
-from orchestrator.engine.calls.provider import ProviderError, Reply, Request
+from orchestrator.engine.calls.provider import Fault, ProviderError, Reply, Request
 
 from .connection import SdkProvider
 from .faults import status_error, unbilled_error
@@ -59,8 +59,9 @@ class OpenAIBatches(_Batches):
     async def results(self, batch: str) -> AsyncIterator[tuple[str, Reply | ProviderError]]:
         ended = await self._json(f"/batches/{batch}")
         if ended.get("status") == "failed":
-            words = as_text(first(as_object(ended.get("errors")).get("data")).get("message"))
-            raise ProviderError("rejected", f"the batch {batch} failed: {quote(words)}")
+            error = first(as_object(ended.get("errors")).get("data"))
+            fault: Fault = "queue_full" if error.get("code") == "token_limit_exceeded" else "rejected"
+            raise ProviderError(fault, f"the batch {batch} failed: {quote(as_text(error.get('message')))}")
         for file in filter(None, map(ended.get, ("output_file_id", "error_file_id"))):
             async for line in self._lines(f"/files/{_id({'id': file})}/content"):
                 call, response = as_text(line.get("custom_id")), as_object(line.get("response"))

@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import anyio
@@ -24,7 +25,7 @@ from orchestrator.errors import InputError
 
 from .faults import is_error, page_text, status_error, unbilled_error
 from .reading import Assembly, Failures, read_body, read_up_to
-from .wire import Json, as_object, as_text, encoded, first, parse, quote
+from .wire import Json, as_object, as_text, check_extras, encoded, first, parse, quote
 
 PLACEHOLDER_KEY = "no-key"
 CONNECT_SECONDS = 10.0
@@ -32,8 +33,7 @@ LISTING_SECONDS = 30.0
 MAX_ERROR_BYTES = 64_000
 MAX_LISTING_BYTES = 32_000_000
 
-# Cost limits and the stored record of a call depend on these fields, so `extra_body` may not change them.
-_OWN_FIELDS = {"model", "system", "messages", "stream", "max_tokens", "max_completion_tokens", "n"}
+_SPELLINGS = {"authorization": "Authorization", "x-api-key": "X-Api-Key"}
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 # The SDKs' aiohttp transport translates only some of aiohttp's errors.
 _BROKEN = (httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
@@ -44,6 +44,8 @@ class SdkProvider(ABC):
 
     sdk: Any
     default_url: str
+    signs_in = False  # A cloud's client finds its own address and credentials where it is given none.
+    sign_in_errors: Failures = ()
     headers_variable: str  # The environment variable from which the SDK reads extra headers.
     account_headers: tuple[str, ...] = ()  # Headers that the SDK fills from other environment variables.
     required_headers: Mapping[str, str] = {}
@@ -51,43 +53,44 @@ class SdkProvider(ABC):
     read_reply: Callable[[Json], Reply]
 
     def __init__(self, endpoint: Endpoint) -> None:
-        if taken := sorted(_OWN_FIELDS & endpoint.extra_body.keys()):
-            raise InputError(
-                f"provider {endpoint.name}: extra_body may not set {', '.join(taken)}. Remove it from there."
-            )
+        check_extras(endpoint.extra_body, f"provider {endpoint.name}")
         # Import these now. Otherwise the SDKs import them during the first call, which blocks all other calls.
         anyio.get_available_backends()
         importlib.import_module("concurrent.futures.thread")
-        url = _address(endpoint, self.default_url)
+        url = _address(endpoint, self.default_url) if endpoint.base_url or not self.signs_in else None
+        direct = url is not None and _is_this_machine(url.host)  # A proxy cannot reach our loopback.
+        if not direct:
+            _refuse_socks(url or httpx2.URL(self.default_url))
         key = (endpoint.api_key or "").strip()
         self._endpoint = endpoint
-        self._host = url.netloc.decode()
         self._key_problem = _key_problem(key, official=endpoint.official)
-        self._failures: Failures = (self.sdk.APIError, *_BROKEN)
-        key = PLACEHOLDER_KEY if self._key_problem else key or PLACEHOLDER_KEY
+        self._failures: Failures = (self.sdk.APIError, *_BROKEN, *self.sign_in_errors)
+        key = PLACEHOLDER_KEY if self._key_problem else key or ("" if self.signs_in else PLACEHOLDER_KEY)
         http_client = self.sdk.DefaultAioHttpClient(
             follow_redirects=False,
             verify=_trust(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
-            trust_env=not _is_this_machine(url.host),  # A proxy cannot reach our loopback.
+            trust_env=not direct,
             # No cap, because the engine limits calls. Many servers cut an idle connection at 5 s, so close it sooner.
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),
             event_hooks={"response": [_raise_for_status]},
         )
         self._client = self.create_client(
-            api_key=key,
+            api_key=key or None,
             base_url=url,
             max_retries=0,
             default_headers=self._header_overrides(key),
+            default_query=dict(endpoint.query) or None,
             # Without streaming, nothing arrives until the reply is done, so only the engine's deadline applies.
             timeout=httpx2.Timeout(
                 None, connect=CONNECT_SECONDS, read=endpoint.idle_timeout if endpoint.stream else None
             ),
             http_client=http_client,
         )
+        self._host = self._client.base_url.netloc.decode()
 
     @abstractmethod
     def create_client(self, **options: Any) -> Any:
-        """Construct the SDK's client. Override this to use a cloud's client, such as Azure's or Vertex's."""
+        """Construct the SDK's client."""
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -98,9 +101,12 @@ class SdkProvider(ABC):
         names = [*self.account_headers, *(line.partition(":")[0].strip() for line in lines if ":" in line)]
         if self._endpoint.official:
             names = [name for name in names if name.lower() == "authorization"]
-        own = {"authorization": f"Bearer {key}", "content-type": "application/json", **self.required_headers}
+        own = {"content-type": "application/json", **self.required_headers}
+        own |= {} if self.signs_in else {"authorization": f"Bearer {key}"}
+        given = {name.lower(): value for name, value in self._endpoint.headers.items()}
         # The SDKs match these names by exact case, so each is overridden as it was spelled.
-        return {name: own.get(name.lower(), self.sdk.omit) for name in names}
+        names += [_SPELLINGS.get(name, name) for name in given]
+        return {name: (own | given).get(name.lower(), self.sdk.omit) for name in names}
 
     async def _complete(self, path: str, body: Json, assembly: Assembly, started: Callable[[], object]) -> Reply:
         if self._endpoint.stream:
@@ -182,6 +188,8 @@ class SdkProvider(ABC):
         for cause in causes:
             if isinstance(cause, ProviderError):
                 return cause
+            if isinstance(cause, self.sign_in_errors):
+                return ProviderError("auth", f"signing in failed: {quote(str(cause))}")
         for cause in causes:
             if isinstance(cause, aiohttp.ClientHttpProxyError):
                 # The error's own text shows the proxy's address, which may hold a password.
@@ -237,6 +245,16 @@ def _address(endpoint: Endpoint, default: str) -> httpx2.URL:
         if url.scheme in ("http", "https") and url.host and "%" not in url.host:
             return url
     raise InputError(f"provider {endpoint.name}: base_url is not a web address. Write it like {default}")
+
+
+def _refuse_socks(url: httpx2.URL) -> None:
+    proxies = getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    if proxies.get(scheme, "").lower().startswith("socks") and not proxy_bypass(url.host):
+        raise InputError(
+            f"${scheme.upper()}_PROXY names a SOCKS proxy, which cannot be used. "
+            "Set $HTTPS_PROXY to an HTTP proxy and unset it, or put the provider's host in $NO_PROXY."
+        )
 
 
 def _key_problem(key: str, *, official: bool) -> str | None:

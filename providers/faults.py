@@ -23,19 +23,22 @@ _TOO_LONG = re.compile(
     r"context_length_exceeded|(prompt|input) is too long|maximum (context|model) length"
     r"|exceed\w* (the )?(available )?context|exceed_context_size|exceeded model token limit"
     r"|input token count.{0,30} exceeds|reduce the length of the messages|request[_ ]too[_ ]large"
+    r"|prompt too long|too_many_prompt_tokens"
 )
 _AUTH = re.compile(
     r"invalid_api_key|api_key_invalid|authentication_error|api key (not valid|expired)|pass a valid api key"
-    r"|organization_on_hold"
+    r"|organization_on_hold|security token included in the request|signature we calculated|invalid api key"
 )
 _NO_MODEL = re.compile(
     r"model_(not_found|decommissioned)|not a valid model|(unknown|invalid) model\b|not found the model"
     r"|\bmodel:? (\S+ )?(does |is )?not (exist|found)|no endpoints found"
 )
+_SIGNED_OUT = re.compile(r"not (logged|signed) in|run /login|set an auth method|401 unauthorized", re.IGNORECASE)
+_PLAN_USED = re.compile(r"usage limit|hit your (\w+ )?limit|exhausted your (daily )?(quota|capacity)", re.IGNORECASE)
 _BY_STATUS: dict[int, Fault] = {
     401: "auth",
     402: "credit",
-    403: "auth",
+    403: "no_access",
     408: "transient",
     409: "transient",
     413: "too_long",
@@ -53,11 +56,16 @@ _STATUS_BY_NAME = {
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
     "server_overloaded": 503,
+    "throttlingException": 429,
+    "validationException": 400,
 }
 # Groq answers 400 with this code when the model's reply is not JSON. The request was valid, so a retry may work.
 _BAD_JSON = "json_validate_failed"
 # OpenRouter answers 404 with these words when the model exists but none of its hosts supports all our parameters.
 _NO_ROUTE = "can handle the requested parameters"
+_DURATION = r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|h(?:ours?)?|m(?:inutes?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
+_STATED_WAIT = re.compile(rf'(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )((?:{_DURATION})+)', re.IGNORECASE)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _RETRIED = ("transient", "busy", "rate_limit")
 
 
@@ -72,8 +80,13 @@ def status_error(status: int, body: bytes, headers: Mapping[str, str]) -> Provid
         )
     message, names = _words(parse(body))
     message = message or page_text(body)
+    wait = retry_after(headers)
+    if wait is None and status == 429:
+        wait = stated_wait(body[:20_000].decode(errors="replace"))
     fault = _named_fault(status, message, names)
-    if fault is None:
+    if status == 402 and (wait is not None or b"in_flight_budget_exhausted" in body):
+        fault = "busy"  # Calls in flight hold the credit, and give it back.
+    elif fault is None:
         fault = _status_fault(status)
         advice = headers.get("x-should-retry", "").lower()
         if advice == "true" and fault not in _RETRIED:
@@ -85,7 +98,7 @@ def status_error(status: int, body: bytes, headers: Mapping[str, str]) -> Provid
         text += " (set the provider's structured_output to \"none\", or unset the model's effort)"
     elif fault == "rejected" and status in (404, 405):
         text += " (check the provider's base_url)"
-    return ProviderError(fault, text, retry_after=retry_after(headers), maybe_billed=_BAD_JSON in names)
+    return ProviderError(fault, text, retry_after=wait, maybe_billed=_BAD_JSON in names)
 
 
 def is_error(body: Mapping[str, object]) -> bool:
@@ -99,6 +112,19 @@ def body_error(body: Mapping[str, object], *, tokens: Tokens | None = None) -> P
     status = next((status for status in statuses if status and 400 <= status < 600), 500)
     fault = _named_fault(status, message, names) or _status_fault(status)
     return ProviderError(fault, _describe(message, names), maybe_billed=True, tokens=tokens)
+
+
+def words_error(message: str, *, status: int | None = None) -> ProviderError:
+    """An error that a program printed. It may quote a status."""
+    quoted = re.search(r"(?i)(?:error|status|code)\W{1,4}([45]\d\d)\b", message)
+    status = status or (int(quoted[1]) if quoted else 400)
+    if _SIGNED_OUT.search(message):
+        fault: Fault = "auth"
+    elif _PLAN_USED.search(message):
+        fault = "credit"
+    else:
+        fault = _named_fault(status, message, []) or _status_fault(status)
+    return ProviderError(fault, _describe(message, []), retry_after=stated_wait(message))
 
 
 def unbilled_error(body: Mapping[str, object]) -> ProviderError:
@@ -131,6 +157,14 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
+def stated_wait(text: str) -> float | None:
+    """A wait that an error's body asks for, such as `"retryDelay": "26s"` or "try again in 1m7.5s"."""
+    if not (found := _STATED_WAIT.search(text)):
+        return None
+    parts = re.findall(_DURATION, found[1].lower())
+    return min(sum(float(amount) * _SECONDS[unit[:2].rstrip("eio")] for amount, unit in parts), MAX_RETRY_AFTER)
+
+
 def _seconds_until(http_date: str) -> float:
     try:
         moment = parsedate_to_datetime(http_date)
@@ -159,6 +193,8 @@ def _named_fault(status: int, message: str, names: list[str]) -> Fault | None:
     words = " ".join([*names, message])[:4000].lower()
     if status == 402 or _CREDIT.search(words):
         return "credit"
+    if status == 429 and re.search(r"\blimit:? 0\b(?!\.\d)", words):  # A free key's quota for a paid model.
+        return "no_access"
     if _TOO_LONG.search(words):
         return "too_long"
     if _AUTH.search(words):

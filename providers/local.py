@@ -145,7 +145,7 @@ class _Model:
                 grammar=json.dumps({**request.schema, **NO_WHITESPACE}),
                 enable_thinking=False,
                 stream=True,
-                **SAMPLING,
+                **SAMPLING | ({} if request.temperature is None else {"temperature": request.temperature}),
             )
             return _collect(self.runner.send_chat_completion_request(call), abandoned)
         except (ValueError, RuntimeError) as error:

@@ -13,9 +13,26 @@ from orchestrator.engine.calls.provider import Endpoint, ProviderError, Reply, R
 from .batches import OpenAIBatches
 from .faults import body_error, is_error, no_reply
 from .reading import Assembly
-from .wire import Json, as_count, as_object, as_text, content_text, first, merged, plain_turns, quote, size, well_formed
+from .wire import (
+    Json,
+    as_count,
+    as_object,
+    as_text,
+    content_text,
+    first,
+    plain_turns,
+    quote,
+    size,
+    well_formed,
+    with_extras,
+)
 
-_STOPS: dict[str, Stop] = {"stop": "complete", "length": "truncated", "content_filter": "refused"}
+_STOPS: dict[str, Stop] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", ""), "complete"),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "truncated"),
+    "content_filter": "refused",
+}
+_ONLY_JSON = re.compile(r"\s*(```(json)?\s*)?\{\s*\".*\}\s*(```\s*)?", re.DOTALL)
 # Recognises OpenAI under any provider name, such as a second account or a regional address.
 _OPENAI_ADDRESS = re.compile(r"https://([\w-]+\.)?api\.openai\.com(:443)?(/|$)", re.IGNORECASE)
 _GPT_VERSION = re.compile(r"(?:^|[/:])gpt-(\d)(?:\.(\d+))?(?!\d)")
@@ -49,7 +66,7 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
             prefix = f"{system}\n\n{request.shared}".encode(errors="replace")
             body["prompt_cache_key"] = hashlib.sha256(prefix).hexdigest()[:32]
     body["messages"] = [{"role": "system", "content": system}, *turns] if system else turns
-    return merged(body, endpoint.extra_body)
+    return with_extras(body, endpoint, request)
 
 
 def read_reply(body: Json) -> Reply:
@@ -67,9 +84,8 @@ def read_reply(body: Json) -> Reply:
         raise no_reply("the reply's content is not text", tokens=tokens)
     if refusal := _refusal(message):
         return Reply(well_formed(text), "refused", tokens, quote(refusal))
-    reason = as_text(choice.get("finish_reason"))
-    if not reason:
-        raise no_reply("the reply ended without a stop reason", tokens=tokens)
+    # Some servers give no reason. The body is whole, so the reply is.
+    reason = as_text(choice.get("finish_reason")).lower()
     if reason in ("error", "insufficient_system_resource"):  # OpenRouter's and DeepSeek's failures
         raise ProviderError(
             "transient" if reason == "error" else "busy",
@@ -78,6 +94,8 @@ def read_reply(body: Json) -> Reply:
             tokens=tokens,
         )
     stop = _STOPS.get(reason, "invalid")
+    if stop == "complete" and not text.strip() and _ONLY_JSON.fullmatch(_reasoning(message)):
+        raise ProviderError("setup", "the content was empty", maybe_billed=tokens is None, tokens=tokens)
     return Reply(well_formed(text), stop, tokens, "" if stop == "complete" else quote(reason))
 
 
@@ -114,6 +132,10 @@ def _refusal(message: Json) -> str:
     return refusal
 
 
+def _reasoning(message: Json) -> str:
+    return as_text(message.get("reasoning_content") or message.get("reasoning"))
+
+
 def _model_id(model: Json) -> str:
     name = as_text(model.get("id"))
     # Gemini lists a model as "models/x", but requests name it "x".
@@ -131,6 +153,7 @@ class _Completion(Assembly):
     def __init__(self) -> None:
         super().__init__()
         self._refusal: list[str] = []
+        self._thinking: list[str] = []
         self._reason: object = None
         self._usage: object = None
 
@@ -149,13 +172,18 @@ class _Completion(Assembly):
         if refusal := _refusal(delta):
             self._refusal.append(refusal)
             self.size += size(refusal)
-        if thinking := delta.get("reasoning_content") or delta.get("reasoning"):
-            self.size += size(as_text(thinking))
+        if thinking := _reasoning(delta):
+            self._thinking.append(thinking)
+            self.size += size(thinking)
         if reason := choice.get("finish_reason"):
             self._reason, self.stopped = reason, True
 
     def body(self) -> Json:
-        message = {"content": "".join(self.pieces), "refusal": "".join(self._refusal)}
+        message = {
+            "content": "".join(self.pieces),
+            "refusal": "".join(self._refusal),
+            "reasoning": "".join(self._thinking),
+        }
         return {"choices": [{"message": message, "finish_reason": self._reason}], "usage": self._usage}
 
     def tokens(self) -> Tokens | None:
@@ -175,7 +203,8 @@ class OpenAIProvider(OpenAIBatches):
 
     async def complete(self, request: Request) -> Reply:
         body = build_body(self._endpoint, request)
-        if self._endpoint.stream and "stream_options" not in self._endpoint.extra_body:
+        endpoint = self._endpoint
+        if endpoint.stream and endpoint.stream_usage and "stream_options" not in {*endpoint.extra_body, *body}:
             body["stream_options"] = {"include_usage": True}
         return await self._complete("/chat/completions", body, _Completion(), request.started)
 

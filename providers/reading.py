@@ -15,6 +15,7 @@ from .wire import Json, parse, quote, size
 Failures = tuple[type[Exception], ...]
 
 DRAIN_SECONDS = 0.25
+_LONGEST_ERROR = 2000
 
 
 class Assembly(ABC):
@@ -62,7 +63,7 @@ async def read_body(
     start = b""
     while len(start) < len(b"event:") and (chunk := await anext(chunks, None)) is not None:
         start = (start + chunk).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if start.startswith((b"data:", b"event:", b":", b"id:", b"retry:")):
+    if start.startswith((b"data:", b"event:", b":", b"id:", b"retry:", b"error:")):
         return await _read_stream(_events(response.request, start, chunks), assembly, started, failures)
     data = await read_up_to(chunks, MAX_REPLY_BYTES, start=start)
     if len(data) > MAX_REPLY_BYTES:
@@ -80,9 +81,14 @@ def _events(request: httpx2.Request, start: bytes, rest: AsyncIterator[bytes]) -
 
     async def content() -> AsyncIterator[bytes]:
         yield start
+        tail = b"\n" + start
         async for chunk in rest:
             yield chunk
+            tail = tail[-_LONGEST_ERROR:] + chunk
         yield b"\n\n"  # Some servers leave the last event unterminated.
+        # llama.cpp ends a failed stream with an `error:` line, which the standard tells a parser to drop.
+        if b"\nerror:" in tail:
+            yield b"event: error\ndata:" + tail.rpartition(b"\nerror:")[2].partition(b"\n")[0] + b"\n\n"
 
     labelled = httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=content(), request=request)
     return aiter(httpx2.EventSource(labelled, max_event_size=MAX_REPLY_BYTES))
@@ -97,8 +103,17 @@ async def _read_stream(
             if event.event == "ping" or not (data := event.data.strip()):
                 continue
             if data == "[DONE]":
+                assembly.ended = True
+                if assembly.stopped:
+                    break
+                continue  # An error may still follow.
+            was_stopped = assembly.stopped
+            try:
+                assembly.add(_payload(event.event, data, assembly))
+            except ProviderError:
+                if not was_stopped:
+                    raise
                 break
-            assembly.add(_payload(event.event, data, assembly))
             if not begun:
                 begun = True
                 started()
@@ -110,8 +125,10 @@ async def _read_stream(
         return None
     except failures:
         # A complete reply has been paid for, so keep it even if the events after it are lost.
-        if not assembly.stopped:
+        if not (assembly.stopped or assembly.ended):
             raise
+    if not (assembly.stopped or assembly.ended):
+        raise no_reply("the reply ended without a stop reason", tokens=assembly.tokens())
     # The connection can be reused only if the response is read to its end.
     with anyio.move_on_after(DRAIN_SECONDS), suppress(*failures):
         async for _ in events:

@@ -7,11 +7,15 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from orchestrator.engine.calls.provider import Message
+from orchestrator.engine.calls.provider import Endpoint, Message, Request
+from orchestrator.errors import InputError
 
 Json = dict[str, Any]
 
 MAX_QUOTE = 600
+
+# Cost limits and the stored record of a call depend on these fields, so `extra_body` may not change them.
+_OWN_FIELDS = {"model", "system", "messages", "stream", "max_tokens", "max_completion_tokens", "n"}
 
 
 def parse(data: bytes) -> object:
@@ -87,6 +91,18 @@ def quote(text: str) -> str:
         return line
     # Never cut inside an ASCII word: it may be an API key, and redaction would not recognise half of one.
     return re.sub(r"[!-~]+$", "", line).rstrip() + " …"
+
+
+def check_extras(extra: Mapping[str, Any], owner: str) -> None:
+    if taken := sorted(_OWN_FIELDS & extra.keys()):
+        raise InputError(f"{owner}: extra_body may not set {', '.join(taken)}. Remove it from there.")
+
+
+def with_extras(body: Json, endpoint: Endpoint, request: Request) -> Json:
+    """The body with the provider's extra fields, and over those the model's."""
+    check_extras(request.extra_body, f"model {request.model}")
+    temperature = {} if request.temperature is None else {"temperature": request.temperature}
+    return merged(merged(body, endpoint.extra_body) | temperature, request.extra_body)
 
 
 def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Json:

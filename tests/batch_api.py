@@ -8,12 +8,16 @@ from tests.loopback import Call, Error, Raw, render
 
 
 class BatchApi:
-    """`on_submit()` runs once a batch is stored, and may return the answer. No batch ends while `held`."""
+    """`on_submit()` runs once a batch is stored, and may return the answer. No batch ends while `held`.
+
+    One of more than `most_queued` requests fails whole.
+    """
 
     def __init__(self, respond):
         self.respond = respond
         self.on_submit = lambda: None
         self.held = False
+        self.most_queued = None
         self.batches = {}
         self._files = {}
 
@@ -43,7 +47,8 @@ class BatchApi:
         items = body.get("requests") or [json.loads(line) for line in self._files[body["input_file_id"]].splitlines()]
         assert "requests" in body or len({item["body"]["model"] for item in items}) == 1
         name = f"batch_{id(items)}"
-        self.batches[name] = {"items": items, "lines": list(map(self._line, items)), "metadata": body.get("metadata")}
+        lines = None if self.most_queued and len(items) > self.most_queued else list(map(self._line, items))
+        self.batches[name] = {"items": items, "lines": lines, "metadata": body.get("metadata")}
         return self.on_submit() or _json({"id": name})
 
     def _line(self, item):
@@ -60,6 +65,11 @@ class BatchApi:
         batch = self.batches[name]
         state = {"id": name, "created_at": int(time.time()), "metadata": batch["metadata"], "output_file_id": name}
         state |= {"request_counts": {"processing": len(batch["items"])}}
+        if batch["lines"] is None:
+            return state | {
+                "status": "failed",
+                "errors": {"data": [{"code": "token_limit_exceeded", "message": "Full"}]},
+            }
         return state | (
             {"status": "in_progress"} if self.held else {"status": "completed", "processing_status": "ended"}
         )

@@ -271,7 +271,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.serve_other():
             return None
         call, server = self.call(), self.server
-        if not self.path.endswith(("/v1/messages", "/v1/chat/completions")):
+        if not urlsplit(self.path).path.endswith(("/v1/messages", "/v1/chat/completions")):
             return self.send(call, Error(404, "No such page."))
         with server.lock:
             server.calls.append(call)

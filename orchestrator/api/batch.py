@@ -13,12 +13,14 @@ import anyio
 from ..batch import output
 from ..batch.identity import as_begun, batch_id
 from ..batch.plan import PanelSetup, Plan, RunRecipe
+from ..batch.provider_queue import has_batch_api
 from ..batch.result import BatchResult
 from ..batch.runner import BatchRunner, BatchSettings, rows
 from ..decisions import Decision
 from ..decisions.many import Placed, read_decisions
 from ..engine.calls.adapters import Adapters
-from ..engine.calls.provider import TakesBatches
+from ..engine.calls.provider import ProviderError
+from ..engine.results import Disclosure
 from ..errors import InputError
 from ..formats.validation import validate
 from ..protocols.council.protocol import COUNCIL
@@ -61,6 +63,8 @@ async def run_batch(
         panels: Sequence[PanelSetup] = [
             await _panel(stack, name, config, recipe, settings, common) for name, config in configs.items()
         ]
+        if settings.provider_batch:
+            await _require_batch_apis(panels, ask=not asked.get("dry_run"))
         plan = Plan(stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline="\n")))  # noqa: SIM115
         if not ("concurrency" in asked or settings.provider_batch or asked.get("cluster")):
             # More decisions than the providers take calls would only all finish late.
@@ -77,9 +81,10 @@ async def run_batch(
         _require_distinct(panels, recipe.protocol.name)
         store = await stack.enter_async_context(open_store(common | {"store": first.store}))
         origin = str(path.resolve()) if path else [row.id for row in plan.rows()]
+        notices: list[Disclosure] = []
         if not asked.get("fresh"):
             panels, notices = await as_begun(store, origin, plan, recipes, panels)
-            settings = replace(settings, notices=notices)
+        settings = replace(settings, notices=notices + plan.context_warnings(recipe, panels))
         batch = Batch(store, batch_id(origin, recipe, panels))
         runner = (_cluster(batch.store) if asked.get("cluster") else BatchRunner)(batch, plan, recipe, panels, settings)
         return await (runner.planned() if asked.get("dry_run") else runner.run())
@@ -131,10 +136,18 @@ async def _panel(
             raise InputError(
                 f"--weights has no weight for {model.name}, only for {', '.join(settings.weights.weights)}."
             )
-        is_foreign = settings.provider_batch and model.via.api not in ("openai", "anthropic")
-        if is_foreign and not isinstance(adapters.get(model.provider), TakesBatches):
-            raise InputError(f"--provider-batch: {model.provider} has no batch API. Leave the flag or the model out.")
     return PanelSetup(name, setup, adapters)
+
+
+async def _require_batch_apis(panels: Sequence[PanelSetup], *, ask: bool) -> None:
+    for panel in panels:
+        for name, via in {model.provider: model.via for model in panel.setup.models.values()}.items():
+            try:
+                lacks = via.batch_api is False or (ask and not await has_batch_api(via, panel.adapters.get(name)))
+            except ProviderError as error:
+                raise InputError(f"{name} cannot be used: {error}.") from None
+            if lacks:
+                raise InputError(f"--provider-batch: {name} has no batch API. Leave the flag or the model out.")
 
 
 def _require_distinct(panels: Sequence[PanelSetup], protocol: str) -> None:

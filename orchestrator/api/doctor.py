@@ -1,6 +1,6 @@
-"""Checking keys, endpoints, model ids and prices, at no cost."""
+"""Checking keys, endpoints, model ids and prices. That is free, unless each model is also tried."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -15,11 +15,12 @@ from ..engine.calls.machine import this_machine
 from ..engine.calls.models import Model, describe
 from ..engine.calls.pools import embedded_models, keyed_pool
 from ..engine.calls.provider import ListsModels, ProviderError, Tokens
-from ..engine.money.budget import price_lines
+from ..engine.money.budget import Spend, price_lines
 from ..errors import CouncilError
 from ..settings import Config
 from ..store import Store
 from ..values import Value
+from .live_check import most_spent, try_model
 from .running import Options, configure
 
 PATIENCE = 15
@@ -37,8 +38,13 @@ class Diagnosis(Value):
     checks: tuple[Check, ...]
 
 
-async def doctor(**options: Unpack[Options]) -> Diagnosis:
-    """Check all that a run under these options needs. It lists models, and calls none."""
+async def doctor(
+    *, live: bool = False, on_cost: Callable[[str], object] | None = None, **options: Unpack[Options]
+) -> Diagnosis:
+    """Check all that a run under these options needs.
+
+    With `live`, each model gets one tiny call, after `on_cost` has been told what that may cost.
+    """
     config = configure(options)
     checks = [await _store(config)]
     names = config.pool or keyed_pool(config)
@@ -52,8 +58,26 @@ async def doctor(**options: Unpack[Options]) -> Diagnosis:
     async with aclosing(Adapters(config, options.get("providers"))) as adapters:
         for provider in dict.fromkeys(model.provider for model in models):
             checks += await _provider([model for model in models if model.provider == provider], adapters)
+        if live:
+            checks += await _live(models, adapters, config, on_cost)
     checks += [_price(model, config) for model in models]
     return Diagnosis(ok=all(check.outcome != "fault" for check in checks), checks=tuple(checks))
+
+
+async def _live(
+    models: Sequence[Model], adapters: Adapters, config: Config, on_cost: Callable[[str], object] | None
+) -> list[Check]:
+    most = sum(map(most_spent, models), Spend())
+    unpriced = ", ".join(model.name for model in models if model.price is None)
+    cost = f"One call to each model costs at most ${most.usd:.4f}" + (
+        f", and what {unpriced} costs." if unpriced else "."
+    )
+    if not most.within(config) or (unpriced and config.max_cost is not None):
+        return [Check(subject="live", outcome="fault", message=f"{cost} That may pass the cap, so none was made.")]
+    if on_cost:
+        on_cost(cost)
+    tried = [(model, *await try_model(model, adapters)) for model in models]
+    return [Check(subject=f"{m.name} live", outcome="ok" if ok else "fault", message=said) for m, ok, said in tried]
 
 
 async def _store(config: Config) -> Check:
@@ -72,7 +96,13 @@ async def _provider(models: Sequence[Model], adapters: Adapters) -> list[Check]:
     try:
         adapter = adapters.get(first.provider)
         if not isinstance(adapter, ListsModels):
-            return [Check(subject=first.provider, outcome="warning", message="Its adapter cannot list models.")]
+            return [
+                Check(
+                    subject=first.provider,
+                    outcome="warning",
+                    message="Its adapter cannot list models. --live tries them.",
+                )
+            ]
         with anyio.fail_after(PATIENCE):
             served = await adapter.models()
     except CouncilError as error:
@@ -87,8 +117,9 @@ async def _provider(models: Sequence[Model], adapters: Adapters) -> list[Check]:
 
 
 def _unreachable(model: Model, fault: str, words: str) -> Check:
-    if fault in faults.BANS_PROVIDER:
-        return Check(subject=model.provider, outcome="fault", message=faults.explain(fault, model, words).message)
+    if fault in faults.BANS_PROVIDER or fault == "no_access":
+        message = faults.explain("auth" if fault == "no_access" else fault, model, words).message
+        return Check(subject=model.provider, outcome="fault", message=message)
     cure = f"Start the server, or check providers.{model.provider}.base_url ({model.via.base_url})."
     if model.via.api == "openai":
         cure += " It usually ends in /v1."

@@ -17,7 +17,7 @@ from ..engine.calls.pools import with_pool
 from ..engine.calls.provider import Provider
 from ..engine.events import Event, Listener
 from ..engine.money.budget import Budget, require_prices
-from ..engine.money.estimates import Estimate
+from ..engine.money.estimates import Estimate, context_warnings
 from ..engine.prompts.templates import Prompts
 from ..engine.protocol import Brief, Case, Protocol
 from ..engine.results import CONSENT, Disclosure, reading_notices
@@ -150,7 +150,7 @@ async def estimate_run(protocol: AnyProtocol | str, decision: DecisionLike | Non
         packet_digest=packet.digest if packet else None,
         estimate=estimate,
         fits_caps=estimate.fits(table.config),
-        disclosures=tuple(notices),
+        disclosures=(*notices, *context_warnings(table.setup, estimate)),
     )
 
 
@@ -183,7 +183,7 @@ async def _table_for(job: Job, session: Session, options: Options, *, load: bool
 async def start(job: Job, options: Options) -> Any:
     async with session_for(options) as session:
         table, notices = await _table_for(job, session, options, load=True)
-        preview(job.protocol, job.brief, table)
+        notices += context_warnings(table.setup, preview(job.protocol, job.brief, table))
         runner = runner_for(table.setup, session, options)
         await runner.prepare()
         seed = options.get("seed")

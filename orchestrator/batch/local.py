@@ -5,6 +5,7 @@ from typing import Any
 
 import anyio
 
+from ..engine.calls.faults import UNUSABLE
 from ..engine.results import Result
 from ..engine.runner import ENDED, Runner
 from ..errors import RunBusyError
@@ -31,10 +32,18 @@ class StopRule:
             self.cause = self.cause or caller.limits.spent_budget
         elif len(dead) == len(runner.setup.models):
             self.cause = self.cause or dead[0].message
-        elif dead and not self._keep_going:
+        elif dead and not (self._keep_going or self._falls_back(runner)):
             self.cause = self.cause or f"{dead[0].message} With --keep-going, the other models take its seats."
         elif self._failures >= FAILURES_IN_A_ROW and not self._keep_going:
             self.cause = self.cause or f"{self._failures} decisions failed in a row. The last: {result.error}"
+
+    @staticmethod
+    def _falls_back(runner: Runner) -> bool:
+        """Whether each model that is out is one that the key cannot use, and a fallback is left."""
+        setup = runner.setup
+        bans = {name: runner.caller.ban_on(model) for name, model in setup.models.items()}
+        is_left = any(not bans[name] for name in setup.config.fallbacks)
+        return is_left and all(ban.fault in UNUSABLE for ban in bans.values() if ban)
 
 
 async def settle(runner: Runner, protocol: AnyProtocol, run_id: str, grants: Mapping[str, Any]) -> Result | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,9 +14,9 @@ from pydantic import BaseModel
 from ..decisions import Activation, Decision, Packet, build_packet
 from ..decisions.many import Placed
 from ..engine.calls.adapters import Adapters
-from ..engine.money.estimates import Estimate
+from ..engine.money.estimates import Estimate, context_warnings
 from ..engine.protocol import Case, Protocol
-from ..engine.results import reading_notices
+from ..engine.results import Disclosure, reading_notices
 from ..engine.rounds.table import Table
 from ..engine.runner import preview, scripted_notices
 from ..engine.setup import Setup
@@ -104,6 +105,15 @@ class Plan:
         for panel in panels if self.largest else ():
             for rotation in range(len(panel.setup.config.pool)):
                 self.preview(self.largest, recipe, panel, rotation)
+
+    def context_warnings(self, recipe: RunRecipe, panels: Sequence[PanelSetup]) -> list[Disclosure]:
+        found = (
+            warning
+            for panel in panels
+            for turn in range(len(panel.setup.config.pool))
+            for warning in context_warnings(panel.setup, self.preview(self.largest, recipe, panel, turn))
+        )
+        return list(islice(found, 1))
 
     def rows(self) -> Iterator[Row]:
         self.file.seek(0)

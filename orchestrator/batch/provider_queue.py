@@ -1,10 +1,11 @@
 """Requests gathered into waves for the providers' half-price batch APIs. Each round of all runs is one wave."""
 
 import time
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from typing import Any, TypeVar
 
 import anyio
@@ -15,7 +16,7 @@ from ..engine.calls.provider import Provider, ProviderError, Reply, Request, Tak
 from ..engine.concurrency import at_once
 from ..engine.money import tokens
 from ..errors import CouncilError
-from ..settings import Retry
+from ..settings import ProviderConfig, Retry
 from ..store import Store, submissions
 from ..store.submissions import Submission
 
@@ -40,6 +41,22 @@ class _Waiting:
     done: anyio.Event = field(default_factory=anyio.Event)
     outcome: Reply | ProviderError | None = None
 
+    @property
+    def queue(self) -> tuple[int, str]:
+        return id(self.adapter), self.request.model
+
+
+async def has_batch_api(via: ProviderConfig, adapter: Provider) -> bool:
+    """Where the config does not say, a server in a known format is asked for its list of batches, which is free."""
+    if via.batch_api is False or not isinstance(adapter, TakesBatches):
+        return False
+    try:
+        if via.batch_api is None and via.api in ("openai", "anthropic"):
+            await adapter.candidates("", -1, time.time())
+    except ProviderError as error:
+        return error.fault != "rejected"
+    return True
+
 
 class ProviderBatchQueue:
     def __init__(self, store: Store, retry: Retry, redact: Callable[[str], str], tell: Callable[[str], object]) -> None:
@@ -50,6 +67,8 @@ class ProviderBatchQueue:
         self._tell = tell
         self._waiting: dict[str, _Waiting] = {}
         self._failed_submits = 0
+        self._most_queued: dict[tuple[int, str], int] = {}
+        """By adapter and model, the tokens that one wave may queue, once a larger batch was refused."""
 
     async def call(self, call: str, adapter: Provider, request: Request) -> Reply:
         waiting = self._waiting[call] = _Waiting(adapter, request)
@@ -67,9 +86,7 @@ class ProviderBatchQueue:
             for call, submission in held.items():
                 earlier[submission].append(call)
             jobs = [partial(self._collect, *pair) for pair in earlier.items()]
-            jobs += [
-                partial(self._submit, calls) for calls in self._chunks([c for c in self._waiting if c not in held])
-            ]
+            jobs += [partial(self._submit, calls) for calls in self._chunks(self._admitted(held))]
             self._tell(f"wave {(wave := wave + 1)}: {len(self._waiting):,} requests are with the providers")
             await at_once([partial(self._explain_errors, job) for job in jobs])
 
@@ -80,10 +97,22 @@ class ProviderBatchQueue:
             seen = len(self._waiting), self._writer.commits
             await anyio.sleep(QUIET_SECONDS)
 
+    def _admitted(self, held: Collection[str]) -> list[str]:
+        """The new calls that fit their queues beside those that are there. The others wait for the next wave."""
+        queued: Counter[tuple[int, str]] = Counter()
+        admitted = []
+        for call in sorted(self._waiting, key=lambda call: call not in held):
+            waiting = self._waiting[call]
+            is_first = not queued[waiting.queue]
+            queued[waiting.queue] += tokens.likely(waiting.request.text) + 1
+            if call not in held and (is_first or queued[waiting.queue] <= self._most_queued.get(waiting.queue, inf)):
+                admitted.append(call)
+        return admitted
+
     def _chunks(self, calls: Sequence[str]) -> Iterator[list[str]]:
         by_model: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         for call in calls:
-            by_model[id(self._waiting[call].adapter), self._waiting[call].request.model].append(call)
+            by_model[self._waiting[call].queue].append(call)
         for group in by_model.values():
             chunk: list[str] = []
             size = 0
@@ -120,7 +149,14 @@ class ProviderBatchQueue:
             pause = self._retry.initial_wait or 0.05
             while not await self._with_retries(partial(adapter.has_ended, remote)):  # noqa: ASYNC110
                 await anyio.sleep(pause := min(pause * 1.5, LONGEST_POLL))
-            found = await self._with_retries(partial(self._download, adapter, submission, remote, set(calls)))
+            try:
+                found = await self._with_retries(partial(self._download, adapter, submission, remote, set(calls)))
+            except ProviderError as error:
+                if error.fault != "queue_full" or len(calls) == 1:
+                    raise
+                size = sum(tokens.likely(self._waiting[call].request.text) for call in calls)
+                self._most_queued[self._waiting[calls[0]].queue] = size // 2
+                return
             if found or submission.remote_id:
                 await self._database.write(partial(submissions.confirm, submission=submission.id, remote_id=remote))
                 for call in calls:
@@ -142,7 +178,10 @@ class ProviderBatchQueue:
         try:
             return {call: outcome async for call, outcome in adapter.results(remote) if call in calls}
         except ProviderError as error:
-            if error.fault == "rejected":  # it failed whole, or its results are gone: a resume submits it anew
+            if error.fault in (
+                "rejected",
+                "queue_full",
+            ):  # it failed whole, or its results are gone: a resume submits it anew
                 await self._database.write(partial(submissions.forget, submission=submission.id))
             raise
 

@@ -18,7 +18,7 @@ from ..engine.money.accounts import charged
 from ..engine.money.budget import Budget, Spend
 from ..engine.money.estimates import Estimate
 from ..engine.results import CONSENT, Disclosure, Usage
-from ..engine.runner import ENDED, Runner
+from ..engine.runner import ENDED, TOLD_FIRST, Runner
 from ..protocols.poll.rules import Weights
 from ..protocols.registry import protocol_named
 from ..settings import Config
@@ -81,7 +81,7 @@ class BatchRunner:
         self.runners = {
             p.name: Runner(p.setup, batch.store, p.adapters, settings.on_event, self.limits) for p in panels
         }
-        self.note = ""
+        self.note = " ".join(each.message for each in settings.notices if each.code in TOLD_FIRST)
         self._all_runs_listed = False
         """Until all the batch's runs are listed, rewriting the output file could lose rows."""
 

@@ -56,6 +56,8 @@ class _Board:
     def hear(self, event: Event) -> None:
         if event.name == "run.started" and self._lines:
             print(f"Run {event.run}", file=sys.stderr)
+        if event.name == "run.warning":
+            print(f"Warning: {inert_in_logs(visible(event.detail))}", file=sys.stderr)
         if event.name not in _STATES:
             return
         row = self._rows.setdefault((event.round, event.seat), _Row(event))

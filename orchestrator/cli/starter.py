@@ -1,5 +1,6 @@
 """`council init` and `council doctor`."""
 
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -27,13 +28,19 @@ def init(
     print(f"Wrote {config} and {decision}. Edit them, then: council run {decision} --dry-run")
 
 
-def doctor(seating: Seating, json: AsJson = False) -> None:
-    """Check keys, endpoints, model ids and prices. Calls no model."""
+def doctor(
+    seating: Seating,
+    json: AsJson = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also make one tiny call to each model, after showing the cost.")
+    ] = False,
+) -> None:
+    """Check keys, endpoints, model ids and prices. Without --live it calls no model."""
     from ..api.doctor import doctor as examine
     from ..document import Block, Bullets, Code, Span, Tone
     from . import session
 
-    diagnosis = session.wait_for(examine(**seating.options()))
+    diagnosis = session.wait_for(examine(live=live, on_cost=partial(typer.echo, err=True), **seating.options()))
     tones: dict[str, Tone] = {"ok": "good", "warning": "warn", "fault": "bad"}
     lines = [(Span(c.outcome, tones[c.outcome]), f" {c.subject}: {c.message}") for c in diagnosis.checks]
     blocks: list[Block] = [Bullets(lines), *(Code(f"{c.subject}: {c.cure}") for c in diagnosis.checks if c.cure)]

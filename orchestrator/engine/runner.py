@@ -18,7 +18,7 @@ from .calls.provider import LoadsModels, ProviderError
 from .events import Events, Listener
 from .money import accounts
 from .money.budget import require_prices
-from .money.estimates import Estimate, estimate
+from .money.estimates import SMALL_CONTEXT, Estimate, estimate
 from .protocol import Brief, Protocol
 from .results import CONSENT, Disclosure
 from .rounds.run import Res, Run, StoppedError
@@ -26,6 +26,8 @@ from .rounds.table import Table
 from .setup import Setup
 
 AMENDMENT = "amendment"
+TOLD_FIRST = (SMALL_CONTEXT,)
+"""The notices that the user hears before the first call."""
 ENDED = ("complete", "degraded", "declined")
 
 
@@ -158,6 +160,9 @@ class Runner:
         table = table_of(spec, setup)
         run = Run(spec, table, journal, events, protocol.asks_before, self.caller, self.store)
         events.emit("run.started", detail=protocol.name)
+        for notice in spec.notices:
+            if notice["code"] in TOLD_FIRST:
+                events.emit("run.warning", detail=notice["message"])
         try:
             try:
                 result = await protocol.play(run, brief)

@@ -18,7 +18,7 @@ class Setup:
         self.prompts = prompts
         self.spares = spares
         """Models added by a resume. They only substitute."""
-        names = dict.fromkeys([*config.pool, *([config.chair] if config.chair else []), *spares])
+        names = dict.fromkeys([*config.pool, *([config.chair] if config.chair else []), *spares, *config.fallbacks])
         self.models = {name: describe(name, config) for name in names}
         self.config = _pinned(config, self.models)
 
@@ -26,6 +26,12 @@ class Setup:
     def restore(cls, stored: Mapping[str, Any], amendment: Mapping[str, Any] | None = None) -> Self:
         latest = amendment or stored
         return cls(Config.model_validate(latest["config"]), Prompts(stored), tuple(latest["spares"]))
+
+    @cached_property
+    def seated(self) -> dict[str, Model]:
+        """The models, without those that are only fallbacks."""
+        idle = {*self.config.fallbacks} - {*self.config.pool, self.config.chair, *self.spares}
+        return {name: model for name, model in self.models.items() if name not in idle}
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -45,7 +51,8 @@ class Setup:
         config = self.config.model_dump(mode="json", include={"pool", "chair", "lenses", "members", "reviewers"})
         models = {
             name: [model.family, model.small, model.effort, model.max_output_tokens, model.via.extra_body]
-            for name, model in self.models.items()
+            + [model.temperature, model.extra_body] * (model.temperature is not None or bool(model.extra_body))
+            for name, model in self.seated.items()
         }
         return sha256(canon([config, models, self.prompts.used_by(protocol)]))
 
@@ -65,7 +72,7 @@ class Setup:
     def amended(self, wanted: Config) -> "Setup":
         changes = {key: getattr(wanted, key) for key in _AMENDABLE if key in wanted.model_fields_set}
         config = _pinned(self.config.model_copy(update=changes), self.models)
-        added = [name for name in (*wanted.pool, wanted.chair) if name and name not in self.models]
+        added = [name for name in (*wanted.pool, wanted.chair) if name and name not in self.seated]
         return Setup(config, self.prompts, tuple(dict.fromkeys([*self.spares, *added])))
 
 

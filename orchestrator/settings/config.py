@@ -14,6 +14,12 @@ from ..workspace.sandbox import Sandbox
 from .shipped import shipped
 
 MAX_SEATS = 64
+CLOUDS = ("azure", "bedrock", "vertex")
+SIGNED_IN = (*CLOUDS, "command")
+"""The adapters that can act as the user with no key."""
+
+_OLLAMA_PORT = 11434
+_CREDENTIAL = re.compile(r"authorization|cookie|(^|[-_])(api[-_]?key|key|token|secret|sig)$", re.IGNORECASE)
 
 
 def _model_name(name: str) -> str:
@@ -38,7 +44,20 @@ def _variable(name: str) -> str:
     return name
 
 
+def _no_credentials(table: dict[str, str]) -> dict[str, str]:
+    if named := [name for name in table if _CREDENTIAL.search(name)]:
+        raise ValueError(f"these are stored with each run, so {named[0]} may not be among them. Use headers_env")
+    if not all(value.isascii() and value.isprintable() for value in table.values()):
+        raise ValueError("a value may hold only printable ASCII")
+    return table
+
+
 ModelName = Annotated[str, AfterValidator(_model_name)]
+Header = Annotated[str, Field(pattern=r"^[\w-]+$")]
+Place = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9:.-]*$")]
+Command = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
+]
 Variable = Annotated[str, AfterValidator(_variable)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -51,11 +70,25 @@ class ProviderConfig(Value):
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     base_url_env: Variable | None = None
     api_key_env: Variable | None = None
+    headers: Annotated[dict[Header, str], AfterValidator(_no_credentials)] = Field(default_factory=dict)
+    headers_env: dict[Header, Variable] = Field(default_factory=dict)
+    query: Annotated[dict[str, str], AfterValidator(_no_credentials)] = Field(default_factory=dict)
+    region: Place | None = None
+    project: Place | None = None
+    command: Command = ()
+    command_env: dict[Variable, str] = Field(default_factory=dict)
+    output: Literal["text", "claude-code", "codex", "gemini-cli"] = "text"
+    """How what the command prints is read."""
     max_concurrency: PositiveInt = 256
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
     max_output_tokens: PositiveInt = 16_000
     stream: bool = True
+    stream_usage: bool = True
+    batch_api: bool | None = None
+    """None means that the server is asked."""
+    usual_context: PositiveInt | None = None
+    """The context that the server has unless it is told otherwise."""
     structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
     output_cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     prompt_cache: bool | None = None
@@ -64,6 +97,16 @@ class ProviderConfig(Value):
     price_list: str | None = None
     free: bool = False
     default_models: tuple[tuple[str, ...], ...] = ()
+    default_if_alone: bool = False
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Those that hold its secrets."""
+        return (*filter(None, [self.api_key_env]), *self.headers_env.values())
+
+    @property
+    def speaks_anthropic(self) -> bool:
+        return self.api in ("anthropic", "bedrock", "vertex")
 
 
 class ModelConfig(Value):
@@ -77,6 +120,8 @@ class ModelConfig(Value):
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _both_prices(self) -> Self:
@@ -101,9 +146,7 @@ class Lens(Value):
 class ToolConfig(Value):
     """An MCP server."""
 
-    command: Annotated[
-        tuple[str, ...], BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
-    ] = ()
+    command: Command = ()
     url: Annotated[str, AfterValidator(_url)] | None = None
     allow: Annotated[tuple[str, ...], Field(min_length=1)]
     label: Label = "unknown"
@@ -136,6 +179,8 @@ class InquiryLimits(Value):
 class Config(Value):
     pool: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
     chair: ModelName | None = None
+    fallbacks: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
+    """Models that stand in for one that the key cannot use."""
     preset: str | None = None
     lenses: tuple[Lens, ...] = ()
     rubric: tuple[str, ...] = ()
@@ -161,7 +206,13 @@ class Config(Value):
     def provider(self, name: str) -> ProviderConfig:
         """A provider's settings: its shipped preset, if it has one, overridden by this config."""
         own = self.providers[name].model_dump(exclude_unset=True) if name in self.providers else {}
-        return ProviderConfig.model_validate(merge(shipped("providers").get(name, {}), own))
+        preset = shipped("providers").get(name, {})
+        # A cloud's name with an address and no `api` is a server of the user's own, which gets no sign-in.
+        if preset.get("api") in SIGNED_IN and own.get("base_url") and "api" not in own:
+            preset = {}
+        if not preset and urlsplit(own.get("base_url") or "").port == _OLLAMA_PORT:
+            preset = {key: shipped("providers")["ollama"][key] for key in ("max_concurrency", "usual_context")}
+        return ProviderConfig.model_validate(merge(preset, own))
 
     def tier(self, name: str) -> tuple[str, ...]:
         """The vertical (speciality) of each skeptic in the tier. They are "" where the tier is only a number."""
@@ -184,8 +235,8 @@ def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     if over.get("base_url", under.get("base_url")) != under.get("base_url"):
         # A key belongs to its endpoint, and must not follow the provider's name to another.
-        merged.pop("api_key_env", None)
-        merged.pop("base_url_env", None)
+        for key in ("api_key_env", "base_url_env", "headers_env"):
+            merged.pop(key, None)
     for key, value in over.items():
         # A tool is replaced whole, so that its token cannot follow its name to another server.
         both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict) and "allow" not in value

@@ -12,7 +12,7 @@ import platformdirs
 from ..errors import InputError
 from ..formats.documents import read_document
 from ..formats.validation import validate
-from .config import Config, merge
+from .config import SIGNED_IN, Config, merge
 from .shipped import shipped
 
 Layer = dict[str, Any]
@@ -22,7 +22,10 @@ VARIABLES = ("pool", "chair", "preset", "store", "prompts", "max_cost", "max_tok
 
 # A ./council.toml may come from a stranger's repository, so it may not run things or redirect keys, prompts or writes.
 _TRUSTED_KEYS = ("store", "prompts", "tools", "sandbox")
-_TRUSTED_PROVIDER_KEYS = ("base_url", "base_url_env", "api_key_env", "extra_body")
+_TRUSTED_PROVIDER_KEYS = (
+    *("base_url", "base_url_env", "api_key_env", "extra_body", "headers", "headers_env", "query"),
+    *("region", "project", "command", "command_env", "output"),
+)
 
 
 class Settings(TypedDict, total=False):
@@ -54,10 +57,15 @@ def load_config(settings: Settings, *, use_found: bool = True) -> Config:
         layers += _with_preset(_read(user_config()))
     named = settings.get("config") or os.environ.get("COUNCIL_CONFIG")
     is_named = isinstance(named, str | Path) and Path(named).resolve() == FOUND_CONFIG.resolve()
-    if use_found and FOUND_CONFIG.is_file() and not is_named:
-        layers += _with_preset(_distrusted(_read(FOUND_CONFIG)))
-    layers += [*_given(named), *_with_preset(_variables()), *_flags(settings)]
-    return validate(Config, reduce(merge, layers), "the config")
+    found = _distrusted(_read(FOUND_CONFIG)) if use_found and FOUND_CONFIG.is_file() and not is_named else {}
+    above = [*_given(named), *_with_preset(_variables()), *_flags(settings)]
+    config = validate(Config, reduce(merge, [*layers, *_with_preset(found), *above]), "the config")
+    for key in ("pool", "chair", "fallbacks"):
+        if found.get(key) and not any(key in layer for layer in above):
+            names = [found[key]] if key == "chair" else found[key]
+            programs = [name for name in names if config.provider(name.partition("/")[0]).api == "command"]
+            _refuse([f"{key} to the program {name}" for name in programs])
+    return config
 
 
 def overlay(config: Config, settings: Settings) -> Config:
@@ -92,12 +100,18 @@ def _distrusted(layer: Layer) -> Layer:
     refused = [key for key in _TRUSTED_KEYS if key in layer]
     for name, provider in layer.get("providers", {}).items():
         refused += [f"providers.{name}.{key}" for key in _TRUSTED_PROVIDER_KEYS if key in provider]
+        refused += [f"providers.{name}.api"] * (provider.get("api") in SIGNED_IN)
+    refused += [f'models."{name}".extra_body' for name, own in layer.get("models", {}).items() if "extra_body" in own]
+    _refuse(refused)
+    return layer
+
+
+def _refuse(refused: Sequence[str]) -> None:
     if refused:
         raise InputError(
             f"./{FOUND_CONFIG} sets {', '.join(refused)}, which a file that was merely found may not. "
             f"If you trust it, pass it with --config {FOUND_CONFIG}."
         )
-    return layer
 
 
 def _variables() -> Layer:

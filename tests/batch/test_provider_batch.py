@@ -70,3 +70,15 @@ def test_a_lost_answer_is_looked_for_and_a_refusal_stops_the_batch(api, council,
     lost = [Drop()]
     api.on_submit = lambda: lost and lost.pop()
     assert (council(*command).json["complete"], len(api.ids), len(set(api.ids))) == (40, 240, 240)
+
+
+@pytest.mark.parametrize("wire", ["openai"], indirect=True)
+def test_a_batch_over_the_queued_token_limit_is_split(wire, api, council, command):
+    api.most_queued = 25
+    ran = council(*command)
+    assert (ran.json["complete"], sum(len(batch["lines"] or []) for batch in api.batches.values())) == (40, 240)
+
+
+def test_a_server_with_no_batch_api_is_refused_before_any_call(wire, council, command):
+    ran = council(*command)
+    assert (ran.code, "has no batch API" in ran.err, wire.calls) == (2, True, [])

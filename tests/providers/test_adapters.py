@@ -112,7 +112,6 @@ async def test_no_text_and_no_usage(connect, stream):
         (Raw(["event: error\ndata: out of memory\n\n"], SSE), "out of memory"),
         (Raw(['{"id": ', Drop()], "application/json"), "broke"),
         (ErrorIn200("Upstream fell over"), "Upstream fell over"),
-        (EarlyEnd("half"), "stop reason"),
         (Drop(), "broke"),
     ],
 )
@@ -120,6 +119,12 @@ async def test_no_reply_is_transient_and_may_be_billed(connect, server, stream, 
     error = await failure(connect(answer, stream=stream))
     assert (error.fault, error.maybe_billed, len(server.calls)) == ("transient", True, 1)
     assert words in str(error)
+
+
+async def test_a_stream_that_ends_early_is_no_reply_but_a_whole_body_needs_no_stop_reason(connect):
+    error = await failure(connect(EarlyEnd("half")))
+    assert (error.fault, error.maybe_billed) == ("transient", True)
+    assert (await connect(EarlyEnd("whole"), stream=False).complete(REQUEST)).stop == "complete"
 
 
 @both_modes

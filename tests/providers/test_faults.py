@@ -43,7 +43,6 @@ CASES = {
     ],
     "auth": [
         (401, error("Incorrect API key provided")),
-        (403, error("Not allowed")),
         (400, error("Disabled", type="invalid_request_error", details={"error_code": "organization_on_hold"})),
         (400, [error("API key not valid. Please pass a valid API key.", status="INVALID_ARGUMENT")]),
     ],
@@ -67,6 +66,7 @@ CASES = {
         (400, error("Provider returned error", metadata={"raw": "prompt is too long"})),
         (413, error("Large")),
     ],
+    "no_access": [(403, error("Not allowed")), (429, error("Quota exceeded for metric: requests, limit: 0"))],
     "busy": [(503, error("Loading model")), (429, error("Full", type="engine_overloaded_error"))],
     "transient": [(408, error("Late")), (409, error("Conflict")), (500, error("Oops"))],
     "rejected": [

@@ -5,12 +5,14 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import anyio
 
 from ...errors import InputError
-from ...settings import Config, shipped
+from ...settings import Config, ProviderConfig, shipped
+from ...settings.config import CLOUDS
 from .models import caches
 from .provider import Endpoint, Provider, ProviderError
 
@@ -23,13 +25,18 @@ SHORTEST_SECRET = 8  # shorter values are placeholders such as "ollama"
 
 @cache
 def installed() -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in entry_points(group=GROUP)}
+    """A plug-in outranks an adapter of ours with the same name."""
+    return {entry.name: entry for entry in sorted(entry_points(group=GROUP), key=_is_plug_in)}
+
+
+def _is_plug_in(entry: EntryPoint) -> bool:
+    return not entry.module.startswith(f"{GROUP}.")
 
 
 def key_variables(config: Config) -> list[str]:
     """Every variable that may hold a provider's or a tool's key, whether or not the pool uses it."""
     names = [provider.get("api_key_env") for provider in shipped("providers").values()]
-    names += [provider.api_key_env for provider in config.providers.values()]
+    names += [name for provider in config.providers.values() for name in provider.variables]
     names += [name for tool in config.tools.values() for name in tool.variables]
     return sorted({name for name in names if name})
 
@@ -99,7 +106,9 @@ class Adapters:
     def _entry_point(self, name: str) -> EntryPoint:
         own = self._config.providers.get(name)
         # A plug-in needs no table in the config: its name is its api.
-        is_plug_in = name in installed() and not (own and "api" in own.model_fields_set)
+        is_plug_in = (
+            name in installed() and _is_plug_in(installed()[name]) and not (own and "api" in own.model_fields_set)
+        )
         provider = self._config.provider(name)
         api = name if is_plug_in else provider.api
         if not (own or is_plug_in or name in shipped("providers")):
@@ -112,18 +121,21 @@ class Adapters:
             raise InputError(f"providers.{name}.api: no adapter {api!r}. Installed: {', '.join(sorted(installed()))}.")
         if api in ("openai", "anthropic") and not provider.base_url:
             raise InputError(f"providers.{name} needs a base_url, such as http://127.0.0.1:8000/v1.")
+        if api == "command" and not provider.command:
+            raise InputError(f'providers.{name} needs a command, such as ["my-model", "--name", "{{model}}"].')
         return installed()[api]
 
     def _endpoint(self, name: str) -> Endpoint:
         provider = self._config.provider(name)
-        key = read_key(provider.api_key_env)
-        if provider.api_key_env and not key:
-            raise ProviderError("auth", f"${provider.api_key_env} is not set")
-        if key and not (key.isascii() and key.isprintable()):
-            raise ProviderError("auth", f"${provider.api_key_env} holds a character that no key has")
+        # A cloud signs in where it has no key.
+        has_key = provider.api_key_env and (provider.api not in CLOUDS or read_key(provider.api_key_env))
+        key = _secret(provider.api_key_env) if has_key else None
         base_url = read_key(provider.base_url_env) or provider.base_url
-        if base_url and os.environ.get(NO_LIVE_CALLS) and urlsplit(base_url).hostname not in LOOPBACK:
-            raise InputError(f"${NO_LIVE_CALLS} is set, so {name} at {base_url} may not be called.")
+        if os.environ.get(NO_LIVE_CALLS) and (target := _live_target(provider, base_url)):
+            raise InputError(f"${NO_LIVE_CALLS} is set, so {name} at {target} may not be called.")
+        # An agent that saw a key would bill it, and not the subscription.
+        others = {*key_variables(self._config)} - {*provider.variables}
+        environment = {variable: value for variable, value in os.environ.items() if variable not in others}
         preset = shipped("providers").get(name, {})
         # Under any name, OpenAI's own API refuses the older field for its reasoning models.
         at_openai = base_url == shipped("providers")["openai"]["base_url"]
@@ -138,4 +150,29 @@ class Adapters:
             output_cap_field="max_completion_tokens" if at_openai else provider.output_cap_field,
             prompt_cache=caches(provider),
             extra_body=provider.extra_body,
+            headers=provider.headers | {header: _secret(each) for header, each in provider.headers_env.items()},
+            query=provider.query,
+            stream_usage=provider.stream_usage,
+            region=provider.region,
+            project=provider.project,
+            command=provider.command,
+            environment=environment | provider.command_env if provider.command else {},
+            output=provider.output,
         )
+
+
+def _secret(variable: str | None) -> str:
+    if not (value := read_key(variable)):
+        raise ProviderError("auth", f"${variable} is not set")
+    if not (value.isascii() and value.isprintable()):
+        raise ProviderError("auth", f"${variable} holds a character that no key has")
+    return value
+
+
+def _live_target(provider: ProviderConfig, base_url: str | None) -> str | None:
+    """What a call would reach, unless that is a server on loopback or a program named by its whole path."""
+    if provider.api == "command":
+        return None if Path(provider.command[0]).is_absolute() else provider.command[0]
+    if base_url:
+        return None if urlsplit(base_url).hostname in LOOPBACK else base_url
+    return "its cloud" if provider.api in CLOUDS else None

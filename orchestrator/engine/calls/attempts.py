@@ -29,6 +29,7 @@ class Turn:
     packet_digest: str | None
     journal: Journal
     events: Events
+    cap_lowered: bool = False
 
     def at(self, kind: Any, attempt: int) -> Key:
         return Key(kind, self.key.round, self.key.seat, self.key.turn, attempt)
@@ -70,16 +71,20 @@ class Attempt:
                 "reserved": {"input": self._max_tokens.input, "output": self._max_tokens.output, "usd": self._max_usd},
                 "at": time.time(),
                 **({"spooled": True} if self._batched else {}),
+                **({"cap_lowered": True} if turn.cap_lowered else {}),
             }
             new = {key: text for key, text in texts.items() if key not in turn.journal}
             await turn.journal.write(new | {turn.at("request", self._number): body})
         self.charged = self.worst
         turn.emit("call.sent", self._number)
 
-    async def record_outcome(self, body: Mapping[str, Any], used: Tokens | None) -> None:
+    async def record_outcome(
+        self, body: Mapping[str, Any], used: Tokens | None, reported_usd: float | None = None
+    ) -> None:
         """Journal the outcome. If `used` is unknown, the call stays charged at its worst case."""
         turn = self._turn
         cost = None if used is None else self._cost(used) if used != Tokens() else 0.0
+        cost = reported_usd if cost is None else cost
         if used is not None:
             self.charged = Spend(cost or 0, used.input + used.output)
         bill = {"tokens": used and {name: getattr(used, name) for name in _COUNTS}, "usd": cost, "at": time.time()}

@@ -1,6 +1,8 @@
 """Sends one request to a provider, with pacing, a budget reservation, journalling and retries."""
 
 import random
+from collections import Counter
+from dataclasses import replace
 
 import anyio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
@@ -9,17 +11,19 @@ from ...errors import InputError
 from ...settings import Config
 from ..money import tokens
 from ..money.budget import Budget, BudgetSpentError
-from ..replies.parsing import is_blank
+from ..replies.parsing import READING, is_blank
 from . import faults
 from .adapters import Adapters
 from .attempts import Attempt, Turn
 from .faults import SeatFailure
 from .limits import SharedLimits
 from .models import Model
+from .output_caps import MOST_LOWERINGS, OutputCaps
 from .pacing import Pacer
 from .provider import MAX_REPLY_BYTES, ProviderError, Reply, Tokens
 
 LONGEST_BACKOFF = 30
+_OUTPUT_CAP = "output_cap"
 
 
 class _FailedError(Exception):
@@ -37,6 +41,7 @@ class Caller:
         self.limits = limits or SharedLimits(Budget(config))
         self.bans: dict[str, SeatFailure] = {}
         self._retry = config.retry
+        self._caps = OutputCaps()
         self._adapters = adapters
 
     def ban_on(self, model: Model) -> SeatFailure | None:
@@ -45,15 +50,22 @@ class Caller:
     async def call(self, turn: Turn) -> SeatFailure | None:
         """Try until a reply is in the journal, or say why there is none."""
         failures: list[_FailedError] = []
+        pacer = self.limits.pacer(turn.model)
+        successes = pacer.successes
 
         def worth_retrying(error: BaseException) -> bool:
-            if not isinstance(error, _FailedError) or error.fault not in faults.RETRIED:
+            nonlocal successes
+            if not isinstance(error, _FailedError) or error.fault not in {*faults.RETRIED, _OUTPUT_CAP}:
                 return False
+            if successes != (successes := pacer.successes):  # The limit lets calls through, so its turn will come.
+                failures[:] = [failure for failure in failures if failure.fault != "rate_limit"]
             failures.append(error)
             # A refusal caused by our own concurrent calls does not count as one of this call's attempts.
-            counted = sum(not failure.our_load for failure in failures)
-            timeouts = sum(failure.fault == "timeout" for failure in failures)
-            return counted < self._retry.attempts and timeouts < 2
+            counts = Counter(failure.fault for failure in failures if not failure.our_load)
+            limited, lowered = counts.pop("rate_limit", 0), counts.pop(_OUTPUT_CAP, 0)
+            # Three times the retries outlast a limit that is counted by the minute.
+            patient = limited <= 3 * (self._retry.attempts - 1) and lowered <= MOST_LOWERINGS
+            return patient and counts.total() < self._retry.attempts and counts["timeout"] < 2
 
         def wait(_state: RetryCallState) -> float:
             doublings = min(sum(not failure.our_load for failure in failures[:-1]), 16)
@@ -67,13 +79,15 @@ class Caller:
             self.limits.spent_budget = str(error)
             return SeatFailure("budget", str(error))
         except _FailedError as error:
-            return faults.explain(error.fault, turn.model, str(error))
+            return faults.explain("too_long" if error.fault == _OUTPUT_CAP else error.fault, turn.model, str(error))
         return failure
 
     async def _attempt(self, turn: Turn) -> SeatFailure | None:
         if ban := self.ban_on(turn.model):
             return ban
         limits = self.limits
+        if (fitted := self._caps.fitted(turn.model.name, turn.request)) is not turn.request:
+            turn = replace(turn, request=fitted, cap_lowered=True)
         call, pacer = Attempt(turn, batched=limits.batch_queue is not None), limits.pacer(turn.model)
         if limits.batch_queue:
             limits.budget.spent -= call.charged  # a submitted call was counted at its worst, and is reserved below
@@ -90,7 +104,7 @@ class Caller:
             try:
                 reply = await self._complete(turn, call)
             except ProviderError as error:
-                failure = self._record_error(error, turn.model, pacer)
+                failure = self._record_error(error, turn, pacer)
                 # A broken stream's token count may be too low, so it is not used.
                 used = None if error.maybe_billed else error.tokens or Tokens()
                 await call.record_outcome({"fault": error.fault, "error": str(failure)}, used)
@@ -98,10 +112,10 @@ class Caller:
             counted = reply.tokens
             pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
             text = self._adapters.redact(reply.text)
-            said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail)}
+            said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail), "reading": READING}
             unusable = _unusable(turn, reply)
             fault = {"fault": unusable.fault, "error": str(unusable)} if unusable else {}
-            await call.record_outcome(said | fault, counted)
+            await call.record_outcome(said | fault, counted, reply.cost_usd)
             if unusable:
                 raise unusable
             return None
@@ -128,8 +142,10 @@ class Caller:
             return Reply("", "invalid", reply.tokens, f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
         return reply
 
-    def _record_error(self, error: ProviderError, model: Model, pacer: Pacer) -> _FailedError:
-        message = self._adapters.redact(str(error))
+    def _record_error(self, error: ProviderError, turn: Turn, pacer: Pacer) -> _FailedError:
+        model, message = turn.model, self._adapters.redact(str(error))
+        if self._caps.learn(model.name, turn.request, error):
+            return _FailedError(_OUTPUT_CAP, message)
         if error.fault in faults.BANS:
             banned = model.provider if error.fault in faults.BANS_PROVIDER else model.name
             self.bans[banned] = faults.explain(error.fault, model, message)

@@ -1,7 +1,9 @@
 """What is known of a model before it is called: its family, size, limits and price."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from ...errors import InputError
 from ...settings import Config, ModelConfig, ProviderConfig, shipped
@@ -26,6 +28,8 @@ class Model:
     max_output_tokens: int
     effort: str | None
     price: prices.Price | None
+    temperature: float | None = None
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
 
     def cost(self, tokens: Tokens) -> float | None:
         return self.price(tokens) if self.price else None
@@ -42,7 +46,7 @@ class Model:
 
 
 def caches(provider: ProviderConfig) -> bool:
-    return provider.api == "anthropic" if provider.prompt_cache is None else provider.prompt_cache
+    return provider.speaks_anthropic if provider.prompt_cache is None else provider.prompt_cache
 
 
 def _smallest_cached(model_id: str) -> int:
@@ -53,7 +57,7 @@ def _smallest_cached(model_id: str) -> int:
 def describe(name: str, config: Config) -> Model:
     provider, _, model_id = name.partition("/")
     via, own = config.provider(provider), config.models.get(name, ModelConfig())
-    if via.api == "anthropic" and own.effort in ("none", "minimal"):
+    if via.speaks_anthropic and own.effort in ("none", "minimal"):
         raise InputError(f'models."{name}".effort: the Anthropic format has no effort {own.effort!r}. Use "low".')
     small = is_small(model_id) if own.small is None else own.small
     return Model(
@@ -66,6 +70,8 @@ def describe(name: str, config: Config) -> Model:
         context_window=own.context_window or prices.listed_window(via.price_list, model_id) or _window(model_id),
         max_output_tokens=own.max_output_tokens or (SMALL_OUTPUT_CAP if small else via.max_output_tokens),
         effort=own.effort,
+        temperature=own.temperature,
+        extra_body=own.extra_body,
         price=prices.configured(own, caches=caches(via))
         or (prices.free if via.free else prices.listed(via.price_list, model_id)),
     )

@@ -71,7 +71,7 @@ class Pacer:
         self._schedule = schedule
         self._slots = anyio.CapacityLimiter(provider.max_concurrency)
         self._queue = anyio.Lock(fast_acquire=True)
-        self._successes = 0
+        self.successes = 0
         self._paused_until = self._next_start = 0.0
         self._tokens_owed = 0
         self._starts: deque[float] = deque(maxlen=2000)
@@ -93,8 +93,8 @@ class Pacer:
     def succeeded(self, unplanned_tokens: int = 0) -> None:
         """Note a success. `unplanned_tokens` are the tokens used beyond those that `slot` was told of."""
         self._tokens_owed += unplanned_tokens
-        self._successes += 1
-        if self._successes % _SUCCESSES_A_STEP == 0 and self._slots.total_tokens < self._provider.max_concurrency:
+        self.successes += 1
+        if self.successes % _SUCCESSES_A_STEP == 0 and self._slots.total_tokens < self._provider.max_concurrency:
             self._slots.total_tokens += 1
 
     def slow_down(self, error: ProviderError) -> bool:

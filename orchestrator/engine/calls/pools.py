@@ -11,15 +11,21 @@ from .models import describe
 from .provider import LoadsModels, ProviderError
 
 
-def keyed_pool(config: Config) -> tuple[str, ...]:
-    by_provider = []
-    for name in shipped("providers"):
-        provider = config.provider(name)
-        if read_key(provider.api_key_env):
-            lines = ([f"{name}/{model}" for model in line] for line in provider.default_models)
-            by_provider.append([next((m for m in line if describe(m, config).price), None) for line in lines])
+def _default_lines(config: Config) -> list[list[str]]:
+    """For each line of models at a provider whose key is set, those with a known price, best first."""
+    keyed = {name: each for name in shipped("providers") if read_key((each := config.provider(name)).api_key_env)}
+    joining = {name: each for name, each in keyed.items() if each.default_models and not each.default_if_alone}
+    by_provider = [
+        [[f"{name}/{model}" for model in line] for line in provider.default_models]
+        for name, provider in (joining or keyed).items()
+    ]
     # Providers alternate, so that neighbouring seats go to different families.
-    return tuple(model for rank in zip_longest(*by_provider) for model in rank if model)
+    lines = (line or [] for rank in zip_longest(*by_provider) for line in rank)
+    return [priced for line in lines if (priced := [name for name in line if describe(name, config).price])]
+
+
+def keyed_pool(config: Config) -> tuple[str, ...]:
+    return tuple(line[0] for line in _default_lines(config))
 
 
 def embedded_models(machine: Machine) -> list[str]:
@@ -33,8 +39,11 @@ def embedded_models(machine: Machine) -> list[str]:
 
 async def with_pool(config: Config, adapters: Adapters, *, embed: bool, load: bool) -> tuple[Config, list[Disclosure]]:
     """Fill in the config's pool. Without `load`, the embedded model is named but not fetched."""
-    if pool := config.pool or keyed_pool(config):
-        return config.model_copy(update={"pool": pool}), []
+    if config.pool:
+        return config, []
+    if lines := _default_lines(config):
+        fallbacks = config.fallbacks or tuple(name for line in lines for name in line[1:])
+        return config.model_copy(update={"pool": tuple(line[0] for line in lines), "fallbacks": fallbacks}), []
     machine = this_machine()
     candidates = embedded_models(machine)
     if not embed:

@@ -17,6 +17,9 @@ Fault = Literal[
     "credit",  # out of money: the provider is not tried again until a resume
     "auth",  # a wrong or missing key: the same
     "no_model",  # an unknown or retired model id: the model is not tried again until a resume
+    "no_access",  # a model that this key may not use, or has no quota for: the same
+    "setup",  # replies that no call can use until a setting is changed: the run stops
+    "queue_full",  # a provider's batch holds more tokens than the account may queue: it is split
     "too_long",  # the prompt does not fit the model's context
     "rejected",  # any other request that the provider will never take
 ]
@@ -38,6 +41,15 @@ class Endpoint:
     prompt_cache: bool = False
     """Whether the server understands its wire format's cache breakpoints."""
     extra_body: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    query: Mapping[str, str] = field(default_factory=dict)
+    stream_usage: bool = True
+    region: str | None = None
+    project: str | None = None
+    command: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The command's variables."""
+    output: str = "text"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +72,9 @@ class Request:
     schema: Mapping[str, Any]
     max_output_tokens: int
     effort: str | None = None
+    temperature: float | None = None
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    """The model's own, which is laid over the endpoint's."""
     cache: bool = False
     """Whether a cache breakpoint after `shared` would save money."""
     seed: int = 0
@@ -98,6 +113,8 @@ class Reply:
     """None where the server did not report them."""
     detail: str = ""
     """The provider's own words for an abnormal end."""
+    cost_usd: float | None = None
+    """What the provider says that it cost. It is used where the model has no price."""
 
 
 class ProviderError(Exception):

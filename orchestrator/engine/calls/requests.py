@@ -11,7 +11,7 @@ from ..prompts.builder import Prompt
 from .models import Model
 from .provider import Message, Request
 
-_LEAST_CAP = 256
+LEAST_CAP = 256
 
 
 def first_request(model: Model, role: str, prompt: Prompt) -> Request:
@@ -24,6 +24,8 @@ def first_request(model: Model, role: str, prompt: Prompt) -> Request:
         schema=prompt.schema,
         max_output_tokens=model.max_output_tokens,
         effort=model.effort,
+        temperature=model.temperature,
+        extra_body=model.extra_body,
     )
     return capped(request, model, model.max_output_tokens)
 
@@ -32,7 +34,7 @@ def capped(request: Request, model: Model, wanted: int) -> Request:
     """Set the output cap to `wanted`, or to what the context has room for. Some servers refuse more."""
     if model.context_window:
         room = model.context_window - tokens.likely(request.text) * 4 // 3
-        wanted = min(wanted, max(room, _LEAST_CAP))
+        wanted = min(wanted, max(room, LEAST_CAP))
     return request if wanted == request.max_output_tokens else replace(request, max_output_tokens=wanted)
 
 

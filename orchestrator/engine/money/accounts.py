@@ -96,3 +96,13 @@ def shared_dependencies(records: Iterable[SeatRecord], setup: Setup) -> Iterator
     if small := sorted({model.name for model in seated if model.small}):
         message = f"With a model as small as {', '.join(small)}, this report shows the process and is no advice."
         yield Disclosure(code="small_model", message=message)
+
+
+def lowered_caps(calls: Iterable[Bill]) -> Iterator[Disclosure]:
+    caps = defaultdict(list)
+    for request, _ in calls:
+        if request.get("cap_lowered"):
+            caps[request["model"]].append(request["reserved"]["output"])
+    for model, each in sorted(caps.items()):
+        message = f"The server of {model} refused the output cap, so it was lowered to {min(each):,} tokens."
+        yield Disclosure(code="output_cap_lowered", message=message)

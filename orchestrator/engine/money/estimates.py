@@ -9,9 +9,10 @@ from ...settings import Config
 from ...values import Value
 from ..calls.provider import Tokens
 from ..calls.requests import first_request
-from ..results import Prose
+from ..results import Disclosure, Prose
 from ..rounds.seats import Seat
 from ..rounds.table import Table
+from ..setup import Setup
 from . import tokens
 from .budget import Spend, worst_case
 
@@ -22,6 +23,7 @@ SMALL_MODEL_TOKENS = 200
 TOKENS_A_SECOND = 50
 IN_PROCESS_TOKENS_A_SECOND = 10
 LEAST_ROOM = 256
+SMALL_CONTEXT = "small_context"
 
 
 @dataclass(frozen=True)
@@ -127,3 +129,21 @@ def _seconds(table: Table, calls: Sequence[PlannedCall]) -> float:
     one_by_one = sum(call.output_tokens for call in in_process) / IN_PROCESS_TOKENS_A_SECOND
     waves = -(-len(calls) // (table.config.max_parallel or len(calls) or 1))
     return max(one_by_one, waves * max((call.output_tokens for call in calls), default=0) / TOKENS_A_SECOND)
+
+
+def context_warnings(setup: Setup, planned: Estimate) -> list[Disclosure]:
+    """For each model of unknown context, the largest call that its server's usual context would not hold."""
+    largest = {call.model: call for call in sorted(planned.seats, key=lambda call: call.input_tokens)}
+    warnings = []
+    for call in largest.values():
+        model = setup.models[call.model]
+        own, usual = setup.config.models.get(model.name), model.via.usual_context
+        needed = call.input_tokens + (SMALL_MODEL_TOKENS if model.small else REPLY_TOKENS)
+        if usual and needed > usual and not (own and own.context_window):
+            message = (
+                f"The {call.role} on {model.name} needs about {needed:,} tokens of context, and its server has "
+                f"{usual:,} unless it was given more. Raise that (for Ollama, OLLAMA_CONTEXT_LENGTH), and set "
+                f'models."{model.name}".context_window to match.'
+            )
+            warnings.append(Disclosure(code=SMALL_CONTEXT, message=message))
+    return warnings

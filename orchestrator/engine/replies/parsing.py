@@ -17,8 +17,19 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Choices = Mapping[str, Sequence[str] | Mapping[str, str]]
 """By field name, the closed set of its values. A mapping gives the value that each spelling means."""
 
-_LANDMARK = re.compile(r'<(?P<close>/?)(?P<tag>think|thinking|reasoning)>|\{\s*"', re.IGNORECASE)
+READING = 2
+"""Stored with each reply, so that a replay reads it as it was read. The first took no comments and fewer tags."""
+
+_LANDMARKS = {
+    1: re.compile(r'<(?P<close>/?)(?P<tag>think|thinking|reasoning)>|\{\s*"', re.IGNORECASE),
+    2: re.compile(
+        r"(?:<|\[(?=/?(?-i:THINK)\]))(?P<close>/?)(?P<tag>think|thinking|reasoning|thought)[>\]]"
+        r'|\{\s*(?:(?://.{0,300}\n|/\*[^*]{0,300}\*/)\s*){0,5}"',
+        re.IGNORECASE,
+    ),
+}
 _MOST_BROKEN = 50
+_LONGEST_WITH_COMMENTS = 100_000  # The parser that takes them is slow.
 
 
 class InvalidReplyError(ValueError):
@@ -36,7 +47,28 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
 
 
-def _scan(text: str) -> tuple[int, list[dict[str, Any]], list[str]]:
+def _decode(text: str, start: int, reading: int) -> tuple[dict[str, Any], int]:
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        if reading < 2 or not text.startswith(("//", "/*"), error.pos) or len(text) > _LONGEST_WITH_COMMENTS:
+            raise
+        import json5
+
+        data, fault, end = json5.parse(
+            text,
+            start=start,
+            consume_trailing=False,
+            strict=False,
+            object_pairs_hook=lambda pairs: _without_repeats([*pairs]),
+        )
+        if fault:
+            raise
+        # json5 leaves an escaped surrogate pair as two halves.
+        return json.loads(json.dumps(data)), end
+
+
+def _scan(text: str, reading: int = READING) -> tuple[int, list[dict[str, Any]], list[str]]:
     """Where the reasoning ends, and the JSON objects and broken ones after it.
 
     A tag inside an object is text, and an object inside the tags is a draft.
@@ -44,17 +76,17 @@ def _scan(text: str) -> tuple[int, list[dict[str, Any]], list[str]]:
     start = position = 0
     objects: list[dict[str, Any]] = []
     broken: list[str] = []
-    while len(broken) < _MOST_BROKEN and (found := _LANDMARK.search(text, position)):
+    while len(broken) < _MOST_BROKEN and (found := _LANDMARKS[reading].search(text, position)):
         if found["close"]:  # some chat templates write the opening tag themselves
             start = position = found.end()
             objects, broken = [], []
         elif found["tag"]:
-            end = re.compile(f"</{found['tag']}>", re.IGNORECASE).search(text, found.end())
+            end = re.compile(re.escape(f"{found[0][0]}/{found[0][1:]}"), re.IGNORECASE).search(text, found.end())
             position = end.end() if end else len(text)
             start = start if objects else position
         else:
             try:
-                data, position = _DECODER.raw_decode(text, found.start())
+                data, position = _decode(text, found.start(), reading)
                 objects.append(data)
             except (ValueError, RecursionError) as error:
                 broken.append(getattr(error, "msg", str(error)))
@@ -67,8 +99,8 @@ def is_blank(text: str) -> bool:
     return not text.lstrip().startswith("{") and not text[_scan(text)[0] :].strip()
 
 
-def read_object(text: str) -> dict[str, Any]:
-    _, objects, broken = _scan(text)
+def read_object(text: str, reading: int = READING) -> dict[str, Any]:
+    _, objects, broken = _scan(text, reading)
     if broken:
         raise InvalidReplyError(f"its JSON is broken ({broken[0]})")
     if not objects:
@@ -83,9 +115,11 @@ def read_object(text: str) -> dict[str, Any]:
     return objects[0]
 
 
-def parse_reply(text: str, reply: type[R], schema: Schema, choices: Choices, skipped: Collection[str] = ()) -> R:
+def parse_reply(
+    text: str, reply: type[R], schema: Schema, choices: Choices, skipped: Collection[str] = (), reading: int = READING
+) -> R:
     """Parse a reply. `schema` is the one that the run began with, and may lack fields that `reply` has now."""
-    data = _conform(read_object(text), schema, choices, "", skipped)
+    data = _conform(read_object(text, reading), schema, choices, "", skipped)
     try:
         return reply.model_validate(data)
     except ValidationError as error:

@@ -14,6 +14,7 @@ from ...errors import InputError, ReplayError
 from ...settings.config import MAX_SEATS
 from ...store import Journal, Key, RunSpec, Store
 from ..audit.freezing import Freezer
+from ..calls import faults
 from ..calls.caller import Caller
 from ..concurrency import at_once
 from ..events import Events
@@ -73,6 +74,8 @@ class Run:
         self._rounds: dict[str, tuple[str, list[SeatRunner[Any]]]] = {}
         self._restarts = Counter(name for stop in journal.of_kind("stop") for name in stop.body["retake"])
         self._rounds_without_reply: list[str] = []
+        self._failed: set[str] = set()
+        """The models that failed a seat of a frozen round, and have not answered since."""
         self._disclosed: list[Disclosure] = []
 
     @property
@@ -91,6 +94,10 @@ class Run:
         )
         runners = [SeatRunner(context, seat) for seat in seats]
         self._open(name, stored, runners)
+        if freeze is None and self._caller:
+            for runner in runners:
+                if runner.model in self._failed and (other := self._replacement(runner.seat)):
+                    await runner.replan(other)
         is_direct = self._caller and not self._caller.limits.batch_queue
         leaders = self._cache_leaders(runners) if freeze is None and is_direct else {}
         await self.together(partial(runner.run, leaders.get(runner.seat.id)) for runner in runners)
@@ -104,6 +111,8 @@ class Run:
             self._freezer.freeze(stored, lost)
         elif lost.keys() != freeze["lost"].keys():
             raise ReplayError(f"round {stored}: the seats that answer are not those that it was frozen with.")
+        self._failed |= {model for runner in runners for model, _ in runner.failures}
+        self._failed -= {runner.model for runner in runners if runner.answer}
         self._events.emit("round.frozen", round=stored)
         looked = tuple(each for runner in runners for each in runner.looked)
         return Round(tuple(s.answer for s in runners if s.answer), tuple(s.seat for s in unanswered), looked)
@@ -202,6 +211,8 @@ class Run:
                 records.append(accounts.seat_record(name, runner, calls, frozen=bool(freezes[stored])))
                 disclosures += accounts.seat_disclosure(records[-1], runner)
         disclosures += [*self._disclosed, *result.disclosures, *accounts.shared_dependencies(records, self.table.setup)]
+        all_calls = [bill for calls in bills.values() for bill in calls]
+        disclosures += accounts.lowered_caps(all_calls)
         degraded = result.status == "complete" and any(disclosure.degrades for disclosure in disclosures)
         return result.model_copy(
             update={
@@ -211,7 +222,7 @@ class Run:
                 "status": "degraded" if degraded else result.status,
                 "disclosures": tuple(disclosures),
                 "seats": tuple(records),
-                "usage": accounts.usage([bill for calls in bills.values() for bill in calls]),
+                "usage": accounts.usage(all_calls),
             }
         )
 
@@ -262,6 +273,10 @@ class Run:
                     waits |= {runner.seat.id: first.started for runner in others}
         return waits
 
+    def _replacement(self, seat: Seat[Any]) -> str | None:
+        """A model for a seat that was planned for one that has failed. A chair that the user named keeps its seat."""
+        return None if seat.model == self.table.config.chair else self._substitute(seat, self._failed)
+
     def _substitute(self, seat: Seat[Any], tried: Collection[str]) -> str | None:
         """The best model left: not known to fail, at another provider, not to be avoided, and least used."""
         models = self.table.setup.models
@@ -270,6 +285,9 @@ class Run:
         suspect = {models[model].provider for model in tried}
         used = Counter(runner.model for runner in runners)
         pool = [*self.table.models(len(self.table.config.pool)), *self.table.setup.spares]
+        bans = [self._caller.ban_on(models[m]) for m in tried] if self._caller else []
+        if any(ban and ban.fault in faults.UNUSABLE for ban in bans):
+            pool += self.table.config.fallbacks
         left = [m for m in pool if m not in tried and not (self._caller and self._caller.ban_on(models[m]))]
         return min(
             left, key=lambda m: (m in failing, models[m].provider in suspect, m in seat.avoid, used[m]), default=None

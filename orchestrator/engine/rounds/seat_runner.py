@@ -31,6 +31,7 @@ from .seats import Answer, Seat
 from .table import Table
 
 UNFINISHED = SeatFailure("unfinished", "The journal ends here.")
+_STOP_THE_RUN = ("budget", "credit", "setup", "unfinished")
 
 
 class _UnfinishedError(Exception):
@@ -73,8 +74,14 @@ class SeatRunner(Generic[R]):
     @property
     def halt(self) -> SeatFailure | None:
         """The failure that stops the whole run, if any. Running out of budget or credit does not lose the seat."""
-        stopping = (failure for _, failure in self.failures if failure.fault in ("budget", "credit", "unfinished"))
+        stopping = (failure for _, failure in self.failures if failure.fault in _STOP_THE_RUN)
         return None if self.answer else next(stopping, None)
+
+    async def replan(self, model: str) -> None:
+        """Plan the seat for another model, if it has not begun. That is no substitution, since nothing was asked."""
+        journal = self._context.journal
+        if self._key("request", 1) not in journal and self._key("move") not in journal:
+            await journal.write({self._key("move"): {"to": model, "fault": "replanned", "cause": ""}})
 
     async def run(self, after: anyio.Event | None = None) -> None:
         if after:
@@ -176,7 +183,8 @@ class SeatRunner(Generic[R]):
             ends = {"truncated": "it was cut off at the output cap", "refused": "it was a refusal"}
             detail = f": {outcome['detail']}" if outcome["detail"] else ""
             raise InvalidReplyError(ends.get(outcome["stop"], "it did not end normally") + detail)
-        return parse_reply(outcome["text"], self.seat.reply, prompt.expected, self.seat.choices, prompt.skipped)
+        seat, reading = self.seat, outcome.get("reading", 1)
+        return parse_reply(outcome["text"], seat.reply, prompt.expected, seat.choices, prompt.skipped, reading)
 
     async def _checked(self, reply: R) -> Any:
         if self.seat.check:
@@ -226,7 +234,7 @@ class SeatRunner(Generic[R]):
             text = self._context.journal.get(Key("text", sent["prompt"][-1][1])) or {"text": ""}
             fault = first_quoted(text["text"][len(request.messages[-1].text) :]) or fault
         try:
-            earlier = read_object(outcome["text"]) if outcome["stop"] == "complete" else None
+            earlier = read_object(outcome["text"], outcome.get("reading", 1)) if outcome["stop"] == "complete" else None
         except InvalidReplyError:
             earlier = None
         return self._context.table.render("correction", fault=fault, earlier=earlier, stop=outcome["stop"], small=small)
@@ -243,7 +251,9 @@ class SeatRunner(Generic[R]):
             await context.journal.write({self._key("move"): move})
         if move is None:
             return False
-        if move["fault"] == "resumed":
+        if move["fault"] == "replanned":
+            self.seat, self.cache = replace(self.seat, model=move["to"]), False
+        if move["fault"] in ("resumed", "replanned"):
             self.failures.clear()
         self.model = move["to"]
         self._emit("seat.moved", move["cause"])
@@ -253,7 +263,7 @@ class SeatRunner(Generic[R]):
         # A substitute that turns out to be banned does not count towards the seat's limit.
         tried = sum(earlier.fault not in faults.BANS for _, earlier in self.failures[1:])
         if (
-            failure.fault in ("budget", "prompt")
+            failure.fault in ("budget", "prompt", "setup")
             or tried >= self.seat.substitutes
             or not self._context.table.config.substitute
         ):
