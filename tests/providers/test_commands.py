@@ -8,7 +8,8 @@ import anyio
 import psutil
 import pytest
 
-from orchestrator import InputError, convene
+from orchestrator import Config, InputError, convene
+from orchestrator.batch.cluster.worker import own_endpoints
 from orchestrator.settings import shipped
 from tests.replies import DECISION
 
@@ -132,3 +133,12 @@ async def test_a_found_config_starts_no_program_and_adds_nothing_to_a_request(fo
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="merely found"):
         await convene("poll", DECISION)
+
+
+def test_a_worker_takes_no_program_and_no_secret_header_from_the_database():
+    gateway = {"base_url": "http://127.0.0.1:1/v1", "headers_env": {"x": "HOME"}}
+    assert own_endpoints(Config(providers={"x": gateway}), Config()).provider("x").headers_env == {}
+    stored, own = (Config(providers={"codex": {"command": [name]}}) for name in ("theirs", "ours"))
+    assert own_endpoints(stored, own).provider("codex").command == ("ours",)
+    with pytest.raises(InputError, match="worker's config must set it"):
+        own_endpoints(stored, Config())

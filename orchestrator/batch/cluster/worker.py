@@ -19,9 +19,10 @@ from ...engine.concurrency import at_once
 from ...engine.events import Listener
 from ...engine.runner import Runner
 from ...engine.setup import Setup
-from ...errors import StoreError
+from ...errors import InputError, StoreError
 from ...protocols.registry import protocol_named
 from ...settings import Config, ProviderConfig, shipped
+from ...settings.config import SIGNED_IN
 from ...store import Store, cluster, owners, postgres
 from ...store.batches import Batch
 from .. import local
@@ -31,7 +32,7 @@ POLL_SECONDS = 0.05
 HOUSEKEEPING_SECONDS = 1.0
 DRAIN_SECONDS = 24 * 3600
 
-_ENDPOINT = ("api", "base_url", "base_url_env", "api_key_env")
+_ENDPOINT = ("api", "base_url", "base_url_env", "api_key_env", "headers_env", "command", "command_env")
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,9 @@ class Worker:
 
 
 def own_endpoints(stored: Config, own: Config) -> Config:
-    """A batch's config, with this worker's endpoints. No config in the database can send a worker's key anywhere."""
+    """A batch's config, with this worker's endpoints. No config in the database can send a worker's key anywhere,
+    or make it start a program of that config's choice.
+    """
     providers = dict(own.providers)
     for name, provider in stored.providers.items():
         settings = provider.model_dump(exclude_unset=True)
@@ -209,6 +212,8 @@ def own_endpoints(stored: Config, own: Config) -> Config:
         if name in own.providers:
             endpoint = own.providers[name].model_dump(exclude_unset=True, include=set(_ENDPOINT))
         elif any(shipped("providers").get(name, {}).get(key) != value for key, value in endpoint.items()):
-            endpoint |= {"api_key_env": None, "base_url_env": None}
+            if stored.provider(name).api in SIGNED_IN:
+                raise InputError(f"providers.{name} signs in or starts a program, so this worker's config must set it.")
+            endpoint |= {"api_key_env": None, "base_url_env": None, "headers_env": {}}
         providers[name] = ProviderConfig(**settings, **endpoint)
     return stored.model_copy(update={"providers": providers})

@@ -275,7 +275,8 @@ class Run:
 
     def _replacement(self, seat: Seat[Any]) -> str | None:
         """A model for a seat that was planned for one that has failed. A chair that the user named keeps its seat."""
-        return None if seat.model == self.table.config.chair else self._substitute(seat, self._failed)
+        stays = seat.model == self.table.config.chair or not seat.substitutes
+        return None if stays else self._substitute(seat, self._failed)
 
     def _substitute(self, seat: Seat[Any], tried: Collection[str]) -> str | None:
         """The best model left: not known to fail, at another provider, not to be avoided, and least used."""
