@@ -33,6 +33,7 @@ from .api.ledger import (
     ledger_show as ledger_show,
 )
 from .api.resuming import resume_run as resume_run
+from .api.ruling import Ruled as Ruled, rule as rule
 from .api.running import (
     DryRun as DryRun,
     Options as Options,

@@ -28,13 +28,13 @@ class _Answers:
     facts: Mapping[str, Any]
 
 
-def compare(study: Study, *, with_learning: bool, seed: int) -> Comparison:
+def compare(study: Study, *, with_learning: bool, seed: int, max_error: float | None = None) -> Comparison:
     answered = {run.decision for held in study.panels.values() for run in held.values()}
     decisions = sorted(answered | {decision for own in study.votes.values() for decision, _ in own})
     if not decisions:
         raise InputError("There is nothing to score: no result or vote is for a decision with `expected`.")
     random = np.random.default_rng(seed)
-    learned, held_out = learn(study, random) if with_learning else (None, {})
+    learned, held_out = learn(study, random, max_error) if with_learning else (None, {})
     candidates = [*_panels(study), *_baselines(study)]
     if learned:
         pooled = by_decision(pair for own in study.votes.values() for pair in own.items()).values()

@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..protocols.poll.rules import Weights
+from ..protocols.poll.early_stop import Tally, in_order
+from ..protocols.poll.result import PollVote
+from ..protocols.poll.rules import Weights, weighed, weight_of
+from . import error_bound
 from .diversity import mean
+from .error_bound import Flags
 from .logit import Choices
 from .resampling import Floats
-from .result import Cheapest, Learned, Level
+from .result import Bound, Cheapest, Learned, Level
 from .study import Study
 
 FEWEST_DECISIONS = 20
@@ -24,7 +28,9 @@ MOST_TO_TRY_WHOLE = 6
 Fit = Callable[[Choices], Floats]
 
 
-def learn(study: Study, random: np.random.Generator) -> tuple[Learned, dict[str, float]]:
+def learn(
+    study: Study, random: np.random.Generator, max_error: float | None = None
+) -> tuple[Learned, dict[str, float]]:
     """The figures, and each decision's cross-validated score."""
     models = list(study.votes)
     voted = {decision for own in study.votes.values() for decision, _ in own}
@@ -41,16 +47,70 @@ def learn(study: Study, random: np.random.Generator) -> tuple[Learned, dict[str,
     ranked = np.repeat(np.bincount(group, scores) / sizes, sizes)
     kept = {share: max(1, round(float(share) * len(data))) for share in COVERAGES}
     samples = len({sample for own in study.votes.values() for _, sample in own})
-    weights = dict(zip(models, _fit(data).round(6).tolist(), strict=True))
+    # A bound holds only for weights that never saw the rows on which it is tested.
+    training = len(data) if max_error is None else max(FEWEST_DECISIONS, len(data) // 3)
+    is_training = np.full(len(data), True) if max_error is None else random.permutation(len(data)) < training
+    fitted = dict(zip(models, _fit(data.cases(is_training)).round(6).tolist(), strict=True))
+    weights, bound = Weights(weights=fitted, decisions=training, samples=samples), None
+    if max_error is not None:
+        bound = _bound(study, decisions, weights, is_training, max_error)
+        weights = weights.model_copy(update={"threshold": bound.threshold, "max_error": max_error})
     learned = Learned(
         accuracy=scores.mean(),
         accuracy_at_coverage={share: ranked[:count].mean() for share, count in kept.items()},
         threshold_at_coverage={share: -np.sort(-sure)[count - 1] for share, count in kept.items()},
         calibration=tuple(calibration(scores, sure)),
         cheapest=_cheapest(study, data, folds, float(scores.mean()), samples),
-        weights=Weights(weights=weights, decisions=len(data), samples=samples),
+        weights=weights,
+        mean_calls=_mean_calls(study, decisions, weights),
+        bound=bound,
     )
     return learned, dict(zip(decisions, scores.tolist(), strict=True))
+
+
+def _seats(study: Study) -> list[tuple[str, int]]:
+    """Each model and sample, in a poll's order."""
+    samples = sorted({sample for own in study.votes.values() for _, sample in own})
+    return [(model, sample) for sample in samples for model in study.votes]
+
+
+def _choice(study: Study, decision: str, model: str, sample: int) -> str | None:
+    vote = study.votes[model].get((decision, sample))
+    return vote.choice if vote else None
+
+
+def _bound(study: Study, decisions: Sequence[str], weights: Weights, is_training: Flags, max_error: float) -> Bound:
+    seats, counts = _seats(study), []
+    for name in decisions:
+        votes = [PollVote(model=m, sample=s, choice=_choice(study, name, m, s)) for m, s in seats]
+        counts.append(weighed(votes, study.tasks[name].options, weights))
+    sure = np.array([count["probability"] if count["option"] else 0 for count in counts])
+    wrong = np.array([count["option"] != study.tasks[n].expected for n, count in zip(decisions, counts, strict=True)])
+    found = error_bound.threshold(sure, wrong, is_training, max_error)
+    accepted, held_out = ~is_training & (sure >= found), int((~is_training).sum())
+    return Bound(
+        max_error=max_error,
+        threshold=found,
+        held_out=held_out,
+        accepted=accepted.sum() / (held_out or 1),
+        error=wrong[accepted].mean() if accepted.any() else None,
+        too_few=held_out < error_bound.fewest_labels(max_error),
+    )
+
+
+def _mean_calls(study: Study, decisions: Sequence[str], weights: Weights) -> float:
+    seats = _seats(study)
+    prices = {model: mean(vote.cost_usd for vote in own.values()) for model, own in study.votes.items()}
+    sizes = [weight_of(model, weights, weights.samples) for model, _ in seats]
+    order = in_order(sizes, [prices[model] for model, _ in seats])
+    calls = 0
+    for name in decisions:
+        tally = Tally(study.tasks[name].options, [sizes[place] for place in order], True, weights.threshold)
+        choices, asked = [_choice(study, name, *seats[place]) for place in order], 0
+        while more := tally.to_ask(choices[:asked]):
+            asked += more
+        calls += asked
+    return calls / len(decisions)
 
 
 def calibration(scores: Floats, sure: Floats) -> Iterator[Level]:

@@ -123,8 +123,21 @@ class Cheapest(Value):
     cost_usd: float | None
 
 
+class Bound(Value):
+    """With 90% confidence, answers from `threshold` on are wrong at most `max_error` of the time."""
+
+    max_error: float
+    threshold: float
+    """Above 1 where no answer can be accepted."""
+    held_out: int
+    accepted: float
+    error: float | None
+    too_few: bool
+    """Whether so few labels could not show the bound even with no error."""
+
+
 class Learned(Value):
-    """All but the weights is cross-validated by decision."""
+    """The accuracies are cross-validated by decision."""
 
     accuracy: float
     accuracy_at_coverage: dict[str, float]
@@ -133,6 +146,9 @@ class Learned(Value):
     calibration: tuple[Level, ...]
     cheapest: Cheapest
     weights: Weights
+    mean_calls: float = 0
+    """What a poll with these weights and --stop-early would have asked."""
+    bound: Bound | None = None
 
 
 class Comparison(Diversity):

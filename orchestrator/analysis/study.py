@@ -19,6 +19,11 @@ _COLUMNS = {"decision": "decision", "decisionid": "decision", "model": "model", 
 _COLUMNS |= {"costusd": "cost"}
 _NEEDED = ("decision", "model", "choice")
 
+CONTESTED = (
+    "Some labels are rulings on rows that were picked for review. Contested rows are no random sample, so these "
+    "figures do not hold for the whole sheet. For one that is, use batch --audit N and compare --audited."
+)
+
 
 class Task(NamedTuple):
     options: tuple[str, ...]
@@ -61,6 +66,7 @@ class Study:
     panels: dict[str, dict[str, PanelRun]] = field(default_factory=lambda: defaultdict(dict))
     notes: dict[str, None] = field(default_factory=dict)
     unscored: set[str] = field(default_factory=set)
+    only_audited: bool = False
     _status_quo: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -94,20 +100,26 @@ class Study:
             None
         )
 
-    def add(self, row: Mapping[str, Any], panel: str) -> None:
-        """Add one row of a batch's results."""
+    def add(self, row: Mapping[str, Any], panel: str, ruling: str | None = None) -> None:
+        """Add one row of a batch's results. A person's ruling is its label if it has no other."""
         decision, sample = row["decision_id"], row["sample"]
         if row["status"] in ("declined", "awaiting_consent"):
             self.notes["Runs that were declined, or that await consent, are left out."] = None
             return
+        if self.only_audited and not row.get("audit"):
+            return
+        if ruling and row["expected"] is None:
+            self.notes["People's rulings serve as labels." if row["audit"] else CONTESTED] = None
         if "option" not in row:
             raise InputError(f"A {row['protocol']} chooses no `option`, so its results cannot be compared.")
-        if not self._add_task(decision, [option["id"] for option in row.get("options", ())], row["expected"]):
+        if not self._add_task(decision, [option["id"] for option in row.get("options", ())], row["expected"] or ruling):
             return
         if "scripted" in (disclosure["code"] for disclosure in row["disclosures"]):
             self.notes["Some replies were scripted, so no model earned their figures."] = None
         costs = {(seat["model"], seat["role"]): Usage(**seat["usage"]).cost_usd for seat in row["seats"]}
-        for vote in row.get("votes", ()):
+        if row.get("not_asked") is not None:
+            self.notes["A poll that stopped early gives no figures for its models, since it chose whom to ask."] = None
+        for vote in row.get("votes", ()) if row.get("not_asked") is None else ():
             cast = Vote(vote["choice"], costs.get((vote["model"], "voter")))
             self.polled[vote["model"]].setdefault((decision, vote["sample"]), cast)
         for opinion in sorted(row.get("opinions", ()), key=lambda opinion: opinion["seat"]):

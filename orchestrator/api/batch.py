@@ -1,33 +1,41 @@
 """Batches, from Python."""
 
-from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing
+import shutil
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, closing
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any, Unpack
 
 import anyio
 
-from ..batch import output
+from ..batch import escalation, out_file, review
 from ..batch.identity import as_begun, batch_id
+from ..batch.out_file import OutFile
+from ..batch.out_table import BESIDE, Shape
+from ..batch.output import rows
 from ..batch.plan import PanelSetup, Plan, RunRecipe
 from ..batch.provider_queue import has_batch_api
 from ..batch.result import BatchResult
-from ..batch.runner import BatchRunner, BatchSettings, rows
+from ..batch.runner import BatchRunner, BatchSettings
+from ..batch.scratch import Scratch
 from ..decisions import Decision
-from ..decisions.many import Placed, read_decisions
 from ..engine.calls.adapters import Adapters
 from ..engine.calls.provider import ProviderError
 from ..engine.results import Disclosure
 from ..errors import InputError
-from ..formats.validation import validate
+from ..formats import sheets
+from ..formats.tables import Table
 from ..protocols.council.protocol import COUNCIL
+from ..protocols.poll.flow import POLL
 from ..protocols.registry import AnyProtocol, protocol_named
 from ..settings import Config, Settings
 from ..store import Store, batches
 from ..store.batches import Batch, BatchInfo
+from ..values import digest, sha256
+from .batch_input import read_input
 from .batch_options import BatchOptions, configs_of, parted, settings_of
 from .running import Options, configure, set_up
 from .stored import open_store
@@ -49,23 +57,34 @@ async def run_batch(
     recipe, named = recipes[0], configs_of(asked, common)
     configs = {name: configure(common | {"config": each}, recipe.protocol) for name, each in named.items()}
     path = Path(decisions) if isinstance(decisions, str | Path) else None
-    target = Path(out) if out else None
-    if target and not asked.get("dry_run"):
-        output.check_out(target, path)
+    if target := Path(out) if out and not asked.get("dry_run") else None:
+        out_file.check_out(target, path)
     first = next(iter(configs.values()))
-    escalate = (asked["escalate_below"], recipes[1]) if recipes[1:] else None
-    about = {"title": path.name if path else "from Python", "out": target, "on_event": common.get("on_event")}
-    settings = settings_of(asked, list(configs.values()), escalate=escalate, **about)
     own_files = [Path(each) for each in named.values() if isinstance(each, str | Path)]
-    source = read_decisions(path, without=own_files) if path else _listed(decisions)
+    source = await anyio.to_thread.run_sync(read_input, decisions, asked, own_files)
+    table = source.layout.table if source.layout and source.shared and target and sheets.is_table(target) else None
+    if table and (len(configs) > 1 or (recipe.samples > 1 and recipe.protocol is not POLL)):
+        raise InputError(
+            "Your own table has one answer a row. For several configs or samples, give --out a .jsonl file."
+        )
+    about = {"title": path.name if path else "from Python", "on_event": common.get("on_event")}
+    settings = settings_of(asked, list(configs.values()), recipes, is_own_table=bool(table), **about)
 
     async with AsyncExitStack() as stack:
+        if target:
+            stack.enter_context(out_file.held(target))
+        if table:  # The user may save the sheet while the batch runs.
+            copy = shutil.copy(table.path, stack.enter_context(TemporaryDirectory()))
+            table = replace(table, path=Path(copy))
         panels: Sequence[PanelSetup] = [
             await _panel(stack, name, config, recipe, settings, common) for name, config in configs.items()
         ]
         if settings.provider_batch:
             await _require_batch_apis(panels, ask=not asked.get("dry_run"))
-        plan = Plan(stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline="\n")))  # noqa: SIM115
+        file = stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline="\n"))  # noqa: SIM115
+        plan = Plan(file, stack.enter_context(closing(Scratch())), source.shared)
+        for panel in panels:
+            panel.adapters.refuse_keys(source.shared.model_dump_json() if source.shared else "")
         if not ("concurrency" in asked or settings.provider_batch or asked.get("cluster")):
             # More decisions than the providers take calls would only all finish late.
             calls = {
@@ -73,19 +92,31 @@ async def run_batch(
             }
             settings = replace(settings, concurrency=min(settings.concurrency, sum(calls.values())))
         root = Path(asked["root"]) if "root" in asked else None
-        await anyio.to_thread.run_sync(partial(plan.read, source, recipe, panels, root))
+        await anyio.to_thread.run_sync(partial(plan.read, source.entries, recipe, panels, root, asked.get("limit")))
         if not plan.decisions:
             raise InputError(f"{path or 'The batch'}: it holds no decision.")
         if settings.escalate:
             plan.check_fit(settings.escalate[1], panels)
         _require_distinct(panels, recipe.protocol.name)
         store = await stack.enter_async_context(open_store(common | {"store": first.store}))
-        origin = str(path.resolve()) if path else [row.id for row in plan.rows()]
+        origin: object = str(path.resolve()) if path else [row.id for row in plan.rows()]
+        if source.shared:
+            origin = [origin, source.shared.question]
         notices: list[Disclosure] = []
         if not asked.get("fresh"):
             panels, notices = await as_begun(store, origin, plan, recipes, panels)
-        settings = replace(settings, notices=notices + plan.context_warnings(recipe, panels))
+        notices += [*source.notices, *plan.notices, *plan.context_warnings(recipe, panels)]
         batch = Batch(store, batch_id(origin, recipe, panels))
+        earlier = await batch.terms()
+        scope, audit = earlier.get("scope", batch.id if earlier else digest(origin)), earlier.get("audit", "")
+        if "audit" in asked:
+            audit = review.audit_cutoff(scope, (row.id for row in plan.rows()), asked["audit"])
+        settings = replace(settings, notices=notices, scope=scope, audit=audit)
+        if target:
+            shape = _shape(plan, recipe, panels, settings, table)
+            settings = replace(
+                settings, out=OutFile(target, batch, scope, shape, (table, plan.places) if table else None)
+            )
         runner = (_cluster(batch.store) if asked.get("cluster") else BatchRunner)(batch, plan, recipe, panels, settings)
         return await (runner.planned() if asked.get("dry_run") else runner.run())
 
@@ -158,7 +189,14 @@ def _require_distinct(panels: Sequence[PanelSetup], protocol: str) -> None:
             raise InputError(f"The configs {twin} and {panel.name} give the same panel. To repeat one, use --samples.")
 
 
-def _listed(decisions: Any) -> Iterator[Placed]:
-    for number, each in enumerate(decisions, 1):
-        where = f"decision {number}"
-        yield where, each if isinstance(each, Decision) else validate(Decision, each, where)
+def _shape(
+    plan: Plan, recipe: RunRecipe, panels: Sequence[PanelSetup], settings: BatchSettings, table: Table | None
+) -> Shape:
+    protocol = recipe.protocol
+    if table:
+        stamp = reduce(sha256, plan.places.values(), out_file.file_digest(table.path))[:6]
+        beside = tuple(table.header[: 1 + max(at for at, name in enumerate(table.header) if name)])
+        return Shape(fields=BESIDE, stamp=stamp, beside=beside, answer=protocol.answer)
+    own = escalation.COLUMNS if settings.escalate else protocol.columns or protocol.own_fields
+    origin = [plan.digest, [panel.name for panel in panels], recipe.samples, settings.pooled]
+    return Shape.alone([protocol.answer, *own], origin)

@@ -1,12 +1,14 @@
 """From a batch's keyword options to what is run, and on what terms."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from ..batch.plan import RunRecipe
 from ..batch.result import Progress
 from ..batch.runner import BatchSettings
+from ..decisions import Decision
 from ..engine.results import CONSENT
 from ..errors import InputError
 from ..formats.documents import read_document
@@ -15,6 +17,7 @@ from ..protocols.council.protocol import COUNCIL
 from ..protocols.options import take_options
 from ..protocols.panel.result import Domain, Stance
 from ..protocols.poll.flow import POLL
+from ..protocols.poll.result import EarlyStop
 from ..protocols.poll.rules import Weights
 from ..protocols.registry import AnyProtocol, installed
 from ..settings import Config
@@ -39,6 +42,17 @@ class _Asked(Options, total=False):
     fresh: bool
     weights: Weights | Path | str | None
     escalate_below: float | None
+    escalate: bool | None
+    question: str | None
+    options: Sequence[str] | None
+    evidence: Sequence[str] | None
+    template: Decision | Path | str | None
+    map: Mapping[str, str] | Sequence[str] | None
+    columns: Sequence[str] | None
+    hide: Sequence[str] | None
+    sheet: str | None
+    limit: int | None
+    audit: int | None
     on_progress: Callable[[Progress], object] | None
 
 
@@ -53,6 +67,7 @@ class BatchOptions(_Asked, total=False):
     stance: Stance
     consent_confirmed: bool
     inline: bool
+    stop_early: bool
     tools: Sequence[str]
     allow_run: bool
     sandbox_read: Sequence[Path | str]
@@ -61,13 +76,27 @@ class BatchOptions(_Asked, total=False):
 def parted(protocol: AnyProtocol, options: Mapping[str, Any]) -> tuple[list[RunRecipe], dict[str, Any], Any]:
     """What is run for each decision and for an escalation, a batch's own options, and those that every run takes."""
     given, own = dict(options), _Asked.__annotations__.keys() - Options.__annotations__.keys()
+    own -= protocol.options.model_fields.keys()
     asked = {name: value for name in own if (value := given.pop(name, None)) is not None}
+    if isinstance(weights := asked.get("weights"), str | Path):
+        asked["weights"] = weights = validate(Weights, read_document(Path(weights)), str(weights))
+    threshold = weights.threshold if weights else None
+    if asked.pop("escalate", False):
+        if threshold is None or "escalate_below" in asked:
+            raise InputError("--escalate needs --weights from `compare --learn --max-error`, and no --escalate-below.")
+        asked["escalate_below"] = min(threshold, 1)
     _check(protocol, asked)
     asked["consent"] = given.get(CONSENT) is True
     protocols = [protocol, *[COUNCIL] * ("escalate_below" in asked)]
     seed, rotation = None if given.get("seed") is None else str(given["seed"]), given.get("rotation")
     stages = zip(protocols, take_options(protocols, given), (asked.get("samples", 1), 1), strict=False)
-    return [RunRecipe(*stage, seed, rotation) for stage in stages], asked, given
+    recipes = [RunRecipe(*stage, seed, rotation) for stage in stages]
+    if protocol is POLL and dict(recipes[0].options)["stop_early"]:
+        terms = {"weights": weights, "threshold": asked.get("escalate_below", threshold)}
+        recipes[0] = replace(
+            recipes[0], options=EarlyStop(stop_early=True, samples=recipes[0].samples, **terms), samples=1
+        )
+    return recipes, asked, given
 
 
 def _check(protocol: AnyProtocol, asked: Mapping[str, Any]) -> None:
@@ -83,12 +112,10 @@ def _check(protocol: AnyProtocol, asked: Mapping[str, Any]) -> None:
         )
     if asked.get("cluster") and asked.get("provider_batch"):
         raise InputError("--provider-batch only waits for the providers, so it needs no --cluster. Choose one.")
-    if min(asked.get("samples", 1), asked.get("concurrency", 1)) < 1:
-        raise InputError("--samples and --concurrency count from 1.")
-    if "escalate_below" in asked and not ("weights" in asked and 0 <= asked["escalate_below"] <= 1):
-        raise InputError(
-            "--escalate-below takes a probability from 0 to 1, and needs --weights from `compare --learn`."
-        )
+    if min(asked.get("samples", 1), asked.get("concurrency", 1), asked.get("limit", 1)) < 1:
+        raise InputError("--samples, --concurrency and --limit count from 1.")
+    if not 0 <= asked.get("escalate_below", 0) <= 1:
+        raise InputError("--escalate-below takes a probability from 0 to 1.")
 
 
 def configs_of(asked: Mapping[str, Any], options: Options) -> dict[str, ConfigLike | None]:
@@ -100,7 +127,14 @@ def configs_of(asked: Mapping[str, Any], options: Options) -> dict[str, ConfigLi
     return dict(zip(names if len(set(names)) == len(names) else map(str, listed), listed, strict=True))
 
 
-def settings_of(asked: Mapping[str, Any], configs: Sequence[Config], **more: Any) -> BatchSettings:
+def settings_of(
+    asked: Mapping[str, Any],
+    configs: Sequence[Config],
+    recipes: Sequence[RunRecipe],
+    *,
+    is_own_table: bool,
+    **more: Any,
+) -> BatchSettings:
     # One budget holds for the whole batch: the tightest that any of its configs sets.
     limits = {
         name: [getattr(config, name) for config in configs] for name in ("max_cost", "max_tokens", "max_parallel")
@@ -109,8 +143,9 @@ def settings_of(asked: Mapping[str, Any], configs: Sequence[Config], **more: Any
         **{name: min((each for each in given if each is not None), default=None) for name, given in limits.items()}
     )
     weights = asked.get("weights")
-    if isinstance(weights, str | Path):
-        weights = validate(Weights, read_document(Path(weights)), str(weights))
+    more["escalate"] = (asked["escalate_below"], recipes[1]) if recipes[1:] else None
+    more["pooled"] = recipes[0].protocol is POLL and bool(weights or recipes[1:] or is_own_table)
+    more["votes_each"] = asked.get("samples", 1)
     at_once = PROVIDER_BATCH_CONCURRENCY if asked.get("provider_batch") else CONCURRENCY
     plain = asked.keys() & {"keep_going", "provider_batch", "detach", "on_progress", "consent"}
     more |= {name: asked[name] for name in plain}

@@ -11,13 +11,14 @@ import anyio
 
 from ..analysis.result import Comparison
 from ..analysis.study import Study
-from ..batch.output import line
+from ..batch import output, review
+from ..batch.lines import line
 from ..errors import InputError, require_extra
 from ..formats import streams
 from ..formats.documents import read_document
 from ..formats.writing import Output, write_files
 from ..settings import Settings
-from ..store import batches as stored
+from ..store import batches as stored, rulings
 from .stored import open_store
 
 
@@ -27,6 +28,8 @@ async def compare(
     votes: Path | str | None = None,
     decisions: Path | str | None = None,
     learn: Path | str | bool | None = None,
+    max_error: float | None = None,
+    audited: bool = False,
     seed: int = 0,
     **settings: Unpack[Settings],
 ) -> Comparison:
@@ -34,6 +37,7 @@ async def compare(
 
     `batches` names stored batches, or their JSON Lines results. `votes` and `decisions` are files recorded elsewhere.
     With `learn` it fits a weighted vote, and given a path it writes the weights there.
+    People's rulings serve as labels where a row has no `expected`. `audited` keeps only the rows that an audit drew.
     """
     require_extra("research", "numpy", "scipy")
     from ..analysis import comparison
@@ -41,10 +45,12 @@ async def compare(
     names = [batches] if isinstance(batches, str | Path) else list(batches)
     if not (names or votes) or (votes and not decisions):
         raise InputError("Name a stored batch (`council batches` lists them), or give --votes with --decisions.")
+    if max_error is not None and not (learn and 0 < max_error < 1):
+        raise InputError("--max-error takes a share between 0 and 1, such as 0.10, and needs --learn.")
     target = Path(learn) if isinstance(learn, str | Path) else None
     if target and target.exists() and not (target.suffix == ".json" and "weights" in str(read_document(target))):
         raise InputError(f"--learn {target}: it exists, and holds no weights. Name another file.")
-    study = Study()
+    study = Study(only_audited=audited)
     if decisions:
         study.read_decisions(Path(decisions))
     if votes:
@@ -52,9 +58,13 @@ async def compare(
     labels = _Labels()
     for name in names:
         await _add(study, labels, name, settings)
-    made = await anyio.to_thread.run_sync(partial(comparison.compare, study, with_learning=bool(learn), seed=seed))
+    work = partial(comparison.compare, study, with_learning=bool(learn), seed=seed, max_error=max_error)
+    made = await anyio.to_thread.run_sync(work)
     if target and made.learned:
-        write_files([Output(path=target, text=made.learned.weights.model_dump_json(indent=2) + "\n")], force=True)
+        write_files(
+            [Output(path=target, text=made.learned.weights.model_dump_json(indent=2, exclude_none=True) + "\n")],
+            force=True,
+        )
     return made
 
 
@@ -80,7 +90,7 @@ async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settin
     if first and "run_id" in first[1]:
         for where, row in chain([first], rows):
             try:
-                study.add(row, labels.of(name, row))
+                study.add(row, labels.of(name, row), review.label(row))
             except (KeyError, TypeError, AttributeError, ValueError) as error:
                 raise InputError(f"{where}: this is no result as `council batch` writes it ({error!r}).") from None
         return
@@ -89,10 +99,13 @@ async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settin
         of_file = [info.batch_id for info in await stored.recent(store) if info.title == Path(name).name]
         for batch in [await stored.find(store, each) for each in of_file or [str(name)]]:
             study.notes[f"It uses {batch.id}."] = None
+            terms = await output.terms_of(batch)
+            ruled = await rulings.latest(store, terms["scope"])
             async for item in batch.items(results=True):
                 if item.result:
                     row = line(item, item.result) | {"seconds": item.seconds}
-                    study.add(row, labels.of(batch.id, row))
+                    row = review.reviewed(row, terms, ruled.get(review.row_key(item.decision_id)))
+                    study.add(row, labels.of(batch.id, row), review.label(row))
                 else:
                     study.notes[f"Batch {batch.id} has runs with no result yet, which are left out."] = None
 

@@ -1,4 +1,4 @@
-"""Polling first with learned weights, and convening a council only where the vote is unsure."""
+"""Polling first, and convening a council only where the vote is unsure."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
@@ -9,14 +9,15 @@ from ..protocols.poll import rules
 from ..protocols.poll.result import PollResult
 from ..protocols.poll.rules import Weights
 from ..store.batches import Batch, Item
-from .output import Line, line
+from .lines import line
 from .plan import PanelSetup
 from .result import Escalation
+from .review import Line
 
 COLUMNS = ("probability", "tied", ("votes", "{model}: {choice}"), "escalated", "confidence", "recommendation")
 
 
-async def pooled(batch: Batch, weights: Weights, samples: int) -> AsyncIterator[Line]:
+async def pooled(batch: Batch, weights: Weights | None, samples: int) -> AsyncIterator[Line]:
     """One line for each decision and panel whose samples are all in, with their votes weighed together."""
     group: list[Item] = []
     async for item in batch.items(results=True, protocol="poll"):
@@ -25,7 +26,7 @@ async def pooled(batch: Batch, weights: Weights, samples: int) -> AsyncIterator[
             yield _pooled(group, weights)
 
 
-def _pooled(group: Sequence[Item], weights: Weights) -> Line:
+def _pooled(group: Sequence[Item], weights: Weights | None) -> Line:
     polls = [PollResult.model_validate(item.result) for item in group]
     worst = max(polls, key=lambda poll: ("complete", "degraded", "failed").index(poll.status))
     whole = {
@@ -34,7 +35,9 @@ def _pooled(group: Sequence[Item], weights: Weights) -> Line:
         "seats": tuple(seat for poll in polls for seat in poll.seats),
         "disclosures": tuple(dict.fromkeys(each for poll in polls for each in poll.disclosures)),
     }
-    count = {} if worst.status == "failed" else rules.weighed(votes, [option.id for option in worst.options], weights)
+    count = {}
+    if worst.status != "failed" and worst.not_asked is None:  # One that stopped early has counted all its samples.
+        count = rules.weighed(votes, [each.id for each in worst.options], weights) if weights else rules.counted(votes)
     return line(replace(group[0], sample=0), worst.model_copy(update=whole | count).model_dump(mode="json"))
 
 
@@ -42,7 +45,7 @@ def is_unsure(poll: Line, below: float) -> bool:
     return poll["status"] != "failed" and (poll["option"] is None or poll["probability"] < below)
 
 
-async def lines(batch: Batch, weights: Weights, samples: int, below: float) -> AsyncIterator[Line]:
+async def lines(batch: Batch, weights: Weights | None, samples: int, below: float) -> AsyncIterator[Line]:
     """The council's result where one was held, with the poll's vote and cost added. Both come in the input's order."""
     councils = batch.items(results=True, protocol="council")
     council = await anext(councils, None)

@@ -1,92 +1,87 @@
-"""A batch's rows, read from the store: the output file, and the closing count."""
+"""A batch's rows, read from the store, and their closing count. Every front shows these same rows."""
 
-import json
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any
 
 from ..engine.results import Disclosure, Usage
-from ..errors import InputError
-from ..formats import sheets, streams, tables
-from ..store.batches import Batch, Item
+from ..protocols.poll.rules import Weights
+from ..store import rulings
+from ..store.batches import Batch
+from . import escalation, review
+from .lines import lines
+from .out_file import OutFile
+from .review import Line
 
-Line = dict[str, Any]
-
-_FIRST = ("decision_id", "panel", "sample", "status")
-_LAST = ("expected", "correct", "tags", "question", "disclosures", "error", "calls", "cost_usd", "run_id")
-
-
-def check_out(out: Path, source: Path | None) -> None:
-    """Refuse an output file that is not new, empty or an earlier batch's output, since it will be replaced."""
-    if out.suffix.lower() not in sheets.SUFFIXES:
-        raise InputError(f"--out {out}: end its name with .jsonl, .csv, .tsv or .xlsx.")
-    if out.is_symlink() or (
-        out.exists() and (not out.is_file() or (source and source.exists() and out.samefile(source)))
-    ):
-        raise InputError(f"--out {out}: it is the input, a link or a folder. Name a plain file to write.")
-    if out.exists() and out.stat().st_size and not _is_ours(out):
-        raise InputError(f"--out {out}: it exists, and holds something other than results. Name another, or remove it.")
-    with sheets.writing(probe := out.with_name(f".{out.stem}.probe.jsonl")):
-        pass
-    probe.unlink()
+_NAMED = 5
 
 
-def _is_ours(out: Path) -> bool:
-    try:
-        if sheets.is_table(out):
-            next(tables.read_table(out, lambda cells: {*_FIRST, *_LAST} <= set(cells), ""), None)
-            return True
-        return {"format", "run_id", "decision_id", "protocol", "panel"} <= set(json.loads(next(streams.lines(out), "")))
-    except (InputError, ValueError, TypeError):
-        return False
+async def rows(batch: Batch) -> AsyncGenerator[Line, None]:
+    """A stored batch's rows, as its latest command asked for them."""
+    terms = await terms_of(batch)
+    weights, below = terms["weights"] and Weights(**terms["weights"]), terms["escalate_below"]
+    listed = lines(batch, terms.get("answer", "option"))
+    if weights or terms.get("pooled"):
+        given = (batch, weights, terms["samples"])
+        listed = escalation.pooled(*given) if below is None else escalation.lines(*given, below)
+    ruled = await rulings.latest(batch.store, terms["scope"])
+    async for line in listed:
+        yield review.reviewed(line, terms, ruled.get(review.row_key(line["decision_id"])))
 
 
-def line(item: Item, result: Mapping[str, Any], answer: str = "option") -> Line:
-    expected = item.scoring["expected"]
-    is_scored = expected is not None and result["status"] in ("complete", "degraded")
-    about = {"panel": item.panel, "sample": item.sample, "question": result.get("question", item.title), **item.scoring}
-    return {**result, **about, "correct": result.get(answer) == expected if is_scored else None}
+async def terms_of(batch: Batch) -> Mapping[str, Any]:
+    """`scope` says whose rulings it shares. A batch of the first release has its own."""
+    return {"scope": batch.id} | await batch.terms()
 
 
-async def lines(batch: Batch, answer: str) -> AsyncIterator[Line]:
-    async for item in batch.items(results=True):
-        if item.result:
-            yield line(item, item.result, answer)
+class Count:
+    def __init__(self) -> None:
+        self._counts, self._failures, self._usage = Counter[str](), Counter[str](), Usage()
+        self._disclosed: dict[str, Any] = {}
+        self._unread: list[str] = []
+
+    async def shown(self, listed: AsyncIterator[Line], *, with_failed: bool) -> AsyncIterator[Line]:
+        """Count the rows, and give those to show. A stopped batch omits its failures, which a resume retries."""
+        async for row in listed:
+            self._usage += Usage(**row["usage"])
+            if row["status"] != "awaiting_consent" and (row["status"] != "failed" or with_failed):
+                self._add(row)
+                yield row
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        summed = [
+            Disclosure(code=code, message="{example} (Rows with this code: {rows:,}.)".format(**each))
+            for code, each in self._disclosed.items()
+        ]
+        if self._unread:
+            message = f"These rulings name no option, so their rows have no final answer: {'; '.join(self._unread)}."
+            summed.append(Disclosure(code="unread_ruling", message=message))
+        numbers = {name: int(number) for name, number in self._counts.items()}
+        return {**numbers, "failures": dict(self._failures.most_common(3)), "usage": self._usage, "disclosures": summed}
+
+    def _add(self, row: Line) -> None:
+        self._counts.update({row["status"]: 1, "scored": row["correct"] is not None, "correct": bool(row["correct"])})
+        self._counts.update({"needs_review": row["needs_review"], "ruled": bool(row["ruling"])})
+        for disclosure in row["disclosures"]:
+            self._disclosed.setdefault(disclosure["code"], {"rows": 0, "example": disclosure["message"]})
+        for code in {disclosure["code"] for disclosure in row["disclosures"]}:
+            self._disclosed[code]["rows"] += 1
+        if row["status"] == "failed" and (row["error"] in self._failures or len(self._failures) < 100):
+            self._failures[row["error"]] += 1
+        if row["review_cause"] == review.UNREAD and len(self._unread) < _NAMED:
+            self._unread.append(f"{row['ruling'][:40]!r} on {row['decision_id']}")
 
 
-async def publish(
-    rows: AsyncIterator[Line], out: Path | None, own: Sequence[str | tuple[str, str]], *, with_failed: bool
-) -> dict[str, Any]:
-    """Rewrite the output file and return the counts. A stopped batch omits its failures, which a resume retries."""
-    counts, failures, usage = Counter[str](), Counter[str](), Usage()
-    disclosed: dict[str, Any] = {}
-    patterns = dict(each for each in own if isinstance(each, tuple)) | {"disclosures": "{code}"}
-    columns = list(dict.fromkeys([*_FIRST, *(each if isinstance(each, str) else each[0] for each in own), *_LAST]))
-    with sheets.writing(out, columns) if out else nullcontext(lambda row: None) as write:
-        async for row in rows:
-            usage += Usage(**row["usage"])
-            if row["status"] == "awaiting_consent" or (row["status"] == "failed" and not with_failed):
-                continue
-            write(_flat(row, patterns) if out and sheets.is_table(out) else row)
-            counts.update({row["status"]: 1, "scored": row["correct"] is not None, "correct": bool(row["correct"])})
-            for disclosure in row["disclosures"]:
-                disclosed.setdefault(disclosure["code"], {"rows": 0, "example": disclosure["message"]})
-            for code in {disclosure["code"] for disclosure in row["disclosures"]}:
-                disclosed[code]["rows"] += 1
-            if row["status"] == "failed" and (row["error"] in failures or len(failures) < 100):
-                failures[row["error"]] += 1
-    summed = [
-        Disclosure(code=code, message="{example} (Rows with this code: {rows:,}.)".format(**each))
-        for code, each in disclosed.items()
-    ]
-    numbers = {name: int(number) for name, number in counts.items()}
-    return {**numbers, "failures": dict(failures.most_common(3)), "usage": usage, "disclosures": summed}
-
-
-def _flat(row: Line, patterns: Mapping[str, str]) -> Line:
-    flat: Line = row | row["usage"]
-    for name in patterns.keys() & row.keys():
-        flat[name] = [patterns[name].format(**each) for each in row[name]]
-    return flat
+async def publish(batch: Batch, out: OutFile | None, *, with_failed: bool) -> dict[str, Any]:
+    """Rewrite the output file, and return the counts."""
+    while True:
+        if out:
+            await out.take_in()
+        count = Count()
+        shown = count.shown(rows(batch), with_failed=with_failed)
+        if out is None:
+            async for _ in shown:
+                pass
+        if out is None or await out.write(shown):
+            return count.fields

@@ -1,9 +1,9 @@
 """From decisions to runs. The input is checked whole, and kept in a temporary file, before anything is stored."""
 
 import json
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from pydantic import BaseModel
 
-from ..decisions import Activation, Decision, Packet, build_packet
-from ..decisions.many import Placed
+from ..decisions import Activation, Packet, build_packet
+from ..decisions.many import Entry
 from ..engine.calls.adapters import Adapters
 from ..engine.money.estimates import Estimate, context_warnings
 from ..engine.protocol import Case, Protocol
@@ -23,7 +23,11 @@ from ..engine.setup import Setup
 from ..errors import InputError
 from ..store import RunSpec
 from ..store.batches import Planned
+from ..store.shared_texts import joiner, parted
 from ..values import canon, digest, sha256
+from .scratch import Scratch
+
+IDENTICAL = "identical_rows"
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ class Row:
     unseen: dict[str, Any]
     """What the decision holds beside its packet."""
     notices: list[dict[str, Any]]
+    content: str
+    """A digest of its packet."""
 
     def brief(self, recipe: RunRecipe, panel: PanelSetup, sample: int) -> Any:
         config, activation = panel.setup.config, self.unseen["activation"]
@@ -71,34 +77,74 @@ class Row:
 @dataclass
 class Plan:
     file: IO[str]
+    places: Scratch
+    """By the number of each row of the user's table, its id. Those past the limit are here too."""
+    shared: Packet | None = None
+    """It holds the evidence and the sources that every row has."""
     decisions: int = 0
     digest: str = ""
     largest: Row | None = None
+    notices: list[Disclosure] = field(default_factory=list)
+    _texts: dict[str, str] = field(default_factory=dict)
 
     def read(
-        self, source: Iterable[Placed], recipe: RunRecipe, panels: Sequence[PanelSetup], root: Path | None
+        self,
+        source: Iterable[Entry],
+        recipe: RunRecipe,
+        panels: Sequence[PanelSetup],
+        root: Path | None,
+        limit: int | None = None,
     ) -> None:
-        taken: dict[int, int] = {}
-        copies: Counter[str] = Counter()
-        most = 0
-        for where, decision in source:
-            row = _row(where, decision, root)
-            if decision.id is None:  # named by its content, so that moving it reruns nothing
-                name = f"d-{digest(row.packet)[:10]}"
-                copies[name] += 1
-                row = replace(row, id=name + f"-{copies[name]}" * (copies[name] > 1))
-            if (earlier := taken.setdefault(hash(row.id), self.decisions)) != self.decisions:
-                first = next(each.where for index, each in enumerate(self.rows()) if index == earlier)
-                raise InputError(f"{where}: the id {row.id!r} is also that of {first}. Give each its own.")
-            row.brief(recipe, panels[0], 0)
-            line = canon(vars(row))
-            for panel in panels:
-                panel.adapters.refuse_keys(line, where)
-            self.file.write(line + "\n")
-            self.decisions, self.digest = self.decisions + 1, sha256(self.digest, line)
-            if len(line) > most:
-                most, self.largest = len(line), row
+        most = copies = 0
+        with closing(Scratch()) as seen:
+            for entry in source:
+                is_past = self.decisions == limit
+                if is_past and not entry.number:
+                    break
+                row = self._row(entry, root, seen)
+                self.places.set(entry.number, row.id)
+                if is_past:
+                    continue
+                row.brief(recipe, panels[0], 0)
+                line = canon(parted(vars(row), self._texts))
+                for panel in panels:
+                    panel.adapters.refuse_keys(line, row.where)
+                self.file.write(line + "\n")
+                self.decisions, self.digest = self.decisions + 1, sha256(self.digest, line)
+                if len(line) > most:
+                    most, self.largest = len(line), row
+                if twin := seen.get(f"packet {row.content}"):
+                    copies, example = copies + 1, f"{row.where} and {twin}"
+                else:
+                    seen.set(f"packet {row.content}", row.where)
+        if copies:
+            message = f"Rows that seats cannot tell from an earlier one, and that are paid for again: {copies:,}."
+            self.notices.append(Disclosure(code=IDENTICAL, message=f"{message} Such as {example}."))
         self.check_fit(recipe, panels)
+
+    def _row(self, entry: Entry, root: Path | None, seen: Scratch) -> Row:
+        where, decision = entry.where, entry.decision
+        try:
+            own = build_packet(decision, root=root)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        packet = own
+        if self.shared:
+            common = {"evidence": (*self.shared.evidence, *own.evidence), "sources": self.shared.sources}
+            packet = own.model_copy(update=common)
+        data = packet.model_dump(mode="json", exclude_defaults=True)
+        content = digest(parted(data, {}))
+        if (name := decision.id) is None:  # named by its content, so that moving it reruns nothing
+            name = entry.name or f"d-{content[:10]}"
+            seen.set(f"copies {name}", copy := 1 + (seen.get(f"copies {name}") or 0))
+            name += f"-{copy}" * (copy > 1)
+        if first := seen.get(f"id {name}"):
+            raise InputError(f"{where}: the id {name!r} is also that of {first}. Give each its own.")
+        seen.set(f"id {name}", where)
+        unseen = decision.model_dump(mode="json", include={"expected", "tags", "leading", "activation"})
+        return Row(
+            name, where, data, unseen, [each.model_dump() for each in reading_notices(decision, packet)], content
+        )
 
     def check_fit(self, recipe: RunRecipe, panels: Sequence[PanelSetup]) -> None:
         """Check that the largest packet fits each seat's model in every rotation, and so that all packets do."""
@@ -117,7 +163,8 @@ class Plan:
 
     def rows(self) -> Iterator[Row]:
         self.file.seek(0)
-        return (Row(**json.loads(line)) for line in self.file)
+        hook = joiner(self._texts.__getitem__) if self._texts else None
+        return (Row(**json.loads(line, object_hook=hook)) for line in self.file)
 
     def runs(
         self, recipe: RunRecipe, panels: Sequence[PanelSetup], only: Collection[tuple[str, str]] | None = None
@@ -126,12 +173,17 @@ class Plan:
         name = recipe.protocol.name
         fingerprints = [panel.setup.fingerprint(name) for panel in panels]
         for index, row in enumerate(self.rows()):
-            scoring = {"expected": row.unseen.get("expected"), "tags": row.unseen.get("tags", [])}
+            scoring = {
+                "expected": row.unseen.get("expected"),
+                "tags": row.unseen.get("tags", []),
+                "content": row.content,
+            }
             for panel, fingerprint in zip(panels, fingerprints, strict=True):
                 for sample in range(recipe.samples) if only is None or (row.id, panel.name) in only else ():
                     brief = row.brief(recipe, panel, sample).model_dump(mode="json", exclude_defaults=True)
                     rules = panel.setup.prompts.protocols[name]["rules"]
-                    key = digest([row.id, name, rules, brief, fingerprint, sample, recipe.seed, recipe.rotation])
+                    small = parted(brief, {}) if self._texts else brief
+                    key = digest([row.id, name, rules, small, fingerprint, sample, recipe.seed, recipe.rotation])
                     spec = RunSpec(
                         run_id=f"b-{key[:20]}",
                         protocol=name,
@@ -178,17 +230,3 @@ class Plan:
             return preview(recipe.protocol, brief, table)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
-
-
-def _row(where: str, decision: Decision, root: Path | None) -> Row:
-    try:
-        packet: Packet = build_packet(decision, root=root)
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
-    return Row(
-        id=decision.id or "",
-        where=where,
-        packet=packet.model_dump(mode="json", exclude_defaults=True),
-        unseen=decision.model_dump(mode="json", include={"expected", "tags", "leading", "activation"}),
-        notices=[notice.model_dump() for notice in reading_notices(decision, packet)],
-    )

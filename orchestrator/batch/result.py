@@ -52,6 +52,8 @@ class BatchResult(Value):
     pending: int = 0
     reused: int = 0
     """The runs that had ended before this command."""
+    needs_review: int = 0
+    ruled: int = 0
     scored: int = 0
     correct: int = 0
     failures: dict[str, int] = Field(default_factory=dict)

@@ -3,10 +3,10 @@
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -25,7 +25,8 @@ from ..settings import Config
 from ..store.batches import ACTIVE, CHUNK, Batch, Item, begun
 from ..store.runs import QUEUED
 from . import escalation, local, output
-from .plan import PanelSetup, Plan, RunRecipe
+from .out_file import EditedError, OutFile
+from .plan import IDENTICAL, PanelSetup, Plan, RunRecipe
 from .provider_queue import ProviderBatchError, ProviderBatchQueue
 from .result import BatchResult, Progress
 
@@ -40,7 +41,13 @@ class BatchSettings:
     title: str
     caps: Config
     concurrency: int
-    out: Path | None = None
+    out: OutFile | None = None
+    scope: str = ""
+    """Batches with the same scope share their rulings."""
+    audit: str = ""
+    pooled: bool = False
+    """Whether the samples of a poll make one row."""
+    votes_each: int = 1
     consent: bool = False
     keep_going: bool = False
     provider_batch: bool = False
@@ -51,18 +58,6 @@ class BatchSettings:
     notices: Sequence[Disclosure] = ()
     on_event: Listener | None = None
     on_progress: Callable[[Progress], object] | None = None
-
-
-async def rows(batch: Batch) -> AsyncIterator[output.Line]:
-    """A stored batch's rows, as its latest command asked for them."""
-    terms = (await batch.info()).terms
-    weights, below = terms["weights"] and Weights(**terms["weights"]), terms["escalate_below"]
-    lines = output.lines(batch, terms.get("answer", "option"))
-    if weights:
-        given = (batch, weights, terms["samples"])
-        lines = escalation.pooled(*given) if below is None else escalation.lines(*given, below)
-    async for line in lines:
-        yield line
 
 
 class BatchRunner:
@@ -81,20 +76,22 @@ class BatchRunner:
         self.runners = {
             p.name: Runner(p.setup, batch.store, p.adapters, settings.on_event, self.limits) for p in panels
         }
-        self.note = " ".join(each.message for each in settings.notices if each.code in TOLD_FIRST)
+        self.note = " ".join(each.message for each in settings.notices if each.code in (*TOLD_FIRST, IDENTICAL))
         self._all_runs_listed = False
         """Until all the batch's runs are listed, rewriting the output file could lose rows."""
 
     async def run(self) -> BatchResult:
         began = time.monotonic()
         try:
+            if self.settings.out:
+                await self.settings.out.take_in()
             await self.open()
             if self.awaits_consent and (paused := await self._preview()):
                 return paused
             await at_once([self._run_all], beside=[self._refresh] if self.settings.out else [])
         except anyio.get_cancelled_exc_class():
             if self._all_runs_listed:
-                with anyio.CancelScope(shield=True):
+                with anyio.CancelScope(shield=True), suppress(EditedError):
                     await self._publish(with_failed=False)
             raise
         finally:
@@ -132,6 +129,7 @@ class BatchRunner:
             "answer": self.recipe.protocol.answer,
             "weights": self.settings.weights and self.settings.weights.model_dump(),
             "escalate_below": self.settings.escalate and self.settings.escalate[0],
+            **{name: getattr(self.settings, name) for name in ("scope", "audit", "pooled")},
         }
 
     async def open(self) -> None:
@@ -189,7 +187,7 @@ class BatchRunner:
 
     async def _run_all(self) -> None:
         await self.execute()
-        if self.settings.escalate and self.settings.weights:
+        if self.settings.escalate:
             below, councils = self.settings.escalate
             polls = escalation.pooled(self.batch, self.settings.weights, self.recipe.samples)
             unsure = {(poll["decision_id"], poll["panel"]) async for poll in polls if escalation.is_unsure(poll, below)}
@@ -251,7 +249,7 @@ class BatchRunner:
         shown = [self.recipe.protocol.result.model_validate(each.result or {}) for each in stored]
         self.stop_rule.cause = self.stop_rule.cause or next((each.error for each in shown if each.error), None)
         await self.batch.mark("stopped" if self.stop_rule.cause else "awaiting_consent", self.stop_rule.cause)
-        counted = await output.publish(rows(self.batch), None, (), with_failed=False)
+        counted = await output.publish(self.batch, None, with_failed=False)
         asked = {"estimate": self.estimate(self.recipe), "previews": [each for each in shown if not each.error]}
         return self._result(*await self.batch.state(), counted | asked | {"out": None})
 
@@ -262,18 +260,17 @@ class BatchRunner:
             await anyio.sleep(max(REFRESH_SECONDS, 200 * took))
             if self._all_runs_listed and published != (published := self.done):
                 began = time.monotonic()
-                await self._publish(with_failed=False)
+                with suppress(EditedError):  # It is raised again at the end, when all that was begun is stored.
+                    await self._publish(with_failed=False)
                 took = time.monotonic() - began
 
     def _publish(self, *, with_failed: bool) -> Awaitable[dict[str, Any]]:
-        protocol = self.recipe.protocol
-        own = escalation.COLUMNS if self.settings.escalate else protocol.columns or protocol.own_fields
-        return output.publish(rows(self.batch), self.settings.out, [protocol.answer, *own], with_failed=with_failed)
+        return output.publish(self.batch, self.settings.out, with_failed=with_failed)
 
     async def _conclude(self, seconds: float) -> BatchResult:
         status, cause = await self.conclusion()
         fields = await self._publish(with_failed=status == "finished") | {"seconds": round(seconds, 2)}
-        if self.settings.weights:  # the rows leave out unfinished decisions, whose cost still counts
+        if self.settings.pooled:  # the rows leave out unfinished decisions, whose cost still counts
             fields["usage"] = sum((await escalation.usage_by_protocol(self.batch)).values(), Usage())
         if self.settings.escalate and status == "finished":
             below, councils = self.settings.escalate
@@ -282,7 +279,7 @@ class BatchRunner:
         return self._result(status, cause, fields)
 
     def _result(self, status: Any, cause: str | None, fields: dict[str, Any]) -> BatchResult:
-        total = self.plan.decisions * len(self.panels) * (1 if self.settings.weights else self.recipe.samples)
+        total = self.plan.decisions * len(self.panels) * (1 if self.settings.pooled else self.recipe.samples)
         result = BatchResult(
             batch_id=self.batch.id,
             protocol=self.recipe.protocol.name,
@@ -291,14 +288,17 @@ class BatchRunner:
             decisions=self.plan.decisions,
             total=total,
             reused=self.reused,
-            **{"out": self.settings.out and str(self.settings.out)} | fields,
+            **{"out": self.settings.out and str(self.settings.out.path)} | fields,
         )
         caveats = (
-            escalation.caveats(self.settings.weights, self.panels, self.recipe.samples) if self.settings.weights else ()
+            escalation.caveats(self.settings.weights, self.panels, self.settings.votes_each)
+            if self.settings.weights
+            else ()
         )
+        out = self.settings.out
         return result.model_copy(
             update={
-                "disclosures": (*self.settings.notices, *caveats, *result.disclosures),
+                "disclosures": (*self.settings.notices, *caveats, *result.disclosures, *(out.notices if out else ())),
                 "pending": total - result.complete - result.degraded - result.declined - result.failed,
             }
         )

@@ -1,4 +1,4 @@
-"""`council batch`, `batches`, `cancel` and `worker`."""
+"""`council batch`, `batches`, `rule`, `cancel` and `worker`."""
 
 import sys
 from dataclasses import asdict, dataclass
@@ -54,6 +54,32 @@ class Batching:
         float | None,
         flag("--escalate-below", help="Hold a council where the vote is less sure.", panel="Poll", metavar="P"),
     ] = None
+    escalate: Annotated[
+        bool, flag("--escalate", help="Hold a council below the threshold that --weights holds.", panel="Poll")
+    ] = False
+
+
+def _of_sheet(name: str, help: str, metavar: str, **more: Any) -> Any:
+    return flag(name, help=help, panel="Your own sheet", metavar=metavar, **more)
+
+
+@dataclass(frozen=True)
+class OwnSheet:
+    question: Annotated[str | None, _of_sheet("--question", "The question for every row.", "TEXT")] = None
+    options: Annotated[list[str] | None, _of_sheet("--option", "An option for every row. Repeatable.", "TEXT")] = None
+    evidence: Annotated[
+        list[str] | None, _of_sheet("--evidence", "Evidence for every row. Repeatable.", "[LABEL:]PATH")
+    ] = None
+    template: Annotated[Path | None, _of_sheet("--template", "A decision with all that rows share.", "FILE")] = None
+    map: Annotated[
+        list[str] | None,
+        _of_sheet("--map", "The column of id, question, context, options, expected or tags.", "FIELD=COLUMN"),
+    ] = None
+    columns: Annotated[list[str] | None, _of_sheet("--columns", "Show seats only these columns.", "A,B")] = None
+    hide: Annotated[list[str] | None, _of_sheet("--hide", "Keep these columns from seats.", "A,B")] = None
+    sheet: Annotated[str | None, _of_sheet("--sheet", "Which sheet of a workbook.", "NAME")] = None
+    limit: Annotated[int | None, _of_sheet("--limit", "Try the first rows. A full run reuses them.", "N", min=1)] = None
+    audit: Annotated[int | None, _of_sheet("--audit", "Mark so many random rows for review.", "N", min=0)] = None
 
 
 def batch(
@@ -61,7 +87,8 @@ def batch(
         Path, typer.Argument(metavar="FILE", help="JSON Lines, CSV, TSV or xlsx, or a folder of decisions.")
     ],
     batching: Batching,
-    own: Annotated[dict[str, Any], FlagsOf(without=("repo", "repo_label"))],
+    own_sheet: OwnSheet,
+    own: Annotated[dict[str, Any], FlagsOf(without=("repo", "repo_label", "escalate", *OwnSheet.__annotations__))],
     panels: Panels,
     watching: Watching,
     out: Annotated[
@@ -78,7 +105,7 @@ def batch(
 
     if not (out or batching.dry_run):
         raise InputError("Name a file for the results with --out, such as results.csv.")
-    given: dict[str, Any] = {"out": out, "protocol": protocol, **asdict(batching), **own}
+    given: dict[str, Any] = {"out": out, "protocol": protocol, **asdict(batching), **asdict(own_sheet), **own}
     with batch_progress(watching) as show:
         result = session.interruptibly(
             lambda: run_batch(file, on_progress=show, **given, **panels.options()),
@@ -88,7 +115,30 @@ def batch(
     if result.status in (*_EXIT_CODES, "running") or result.failed:
         more = ", with --consent-confirmed" * (result.status == "awaiting_consent")
         print(f"To go on, run the same command again{more}.", file=sys.stderr)
-    raise typer.Exit(_EXIT_CODES.get(result.status, int(bool(result.failed or (watching.strict and result.degraded)))))
+    is_short = result.failed or (watching.strict and result.degraded)
+    is_unread = any(each.code == "unread_ruling" for each in result.disclosures)
+    raise typer.Exit(_EXIT_CODES.get(result.status, int(bool(is_short or is_unread))))
+
+
+def rule(
+    batch: Annotated[str, typer.Argument(metavar="OUTPUT", help="A batch's output file, or its id or `last`.")],
+    where: Where,
+    row: Annotated[str | None, typer.Argument(metavar="[ROW]", help="A row's id or run id.")] = None,
+    ruling: Annotated[str | None, typer.Argument(metavar="[RULING]", help="An option. Empty withdraws it.")] = None,
+    by: Annotated[str | None, flag("--by", help="Who rules. Default: your login name.", metavar="NAME")] = None,
+    json: AsJson = False,
+) -> None:
+    """Take in the rulings typed into an output, or give one. Calls no model."""
+    from ..api.ruling import rule as record
+    from ..document import Paragraph
+    from . import session
+
+    ruled = session.wait_for(record(batch, row, ruling, by=by, **where.settings()))
+    counts = (
+        f"Rulings stored now: {ruled.taken:,}. In all: {ruled.ruled:,}. Rows left to review: {ruled.needs_review:,}."
+    )
+    session.show(ruled, map(Paragraph, (counts, *ruled.notes)), "json" if json else "text")
+    raise typer.Exit(int(bool(ruled.notes)))
 
 
 def batches(where: Where, json: AsJson = False) -> None:

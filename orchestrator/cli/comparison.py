@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -30,6 +30,11 @@ def compare(
     learn: Annotated[
         Path | None, flag("--learn", help="Fit a weighted vote, and write its weights.", metavar="FILE")
     ] = None,
+    max_error: Annotated[
+        float | None,
+        flag("--max-error", help="With --learn, find where answers are wrong at most this often.", metavar="SHARE"),
+    ] = None,
+    audited: Annotated[bool, flag("--audited", help="Score only the rows that --audit drew.")] = False,
     seed: Annotated[int, flag("--seed", help="For the resampling and the folds. Default: 0.", min=0)] = 0,
     format: Annotated[
         Literal["text", "md", "json", "csv", "html"] | None,
@@ -53,9 +58,8 @@ def compare(
     chosen = "json" if json else format or (_FORMATS.get(out.suffix.lower()) if out else "text")
     if chosen is None:
         raise InputError(f"--out {out}: end its name with one of {', '.join(_FORMATS)}, or give --format.")
-    made = wait_for(
-        measure(batches or (), votes=votes, decisions=decisions, learn=learn, seed=seed, **where.settings())
-    )
+    given: Any = {"votes": votes, "decisions": decisions, "learn": learn, "max_error": max_error, "audited": audited}
+    made = wait_for(measure(batches or (), seed=seed, **given, **where.settings()))
     text = render_comparison(made, chosen, console=None if out else Console())
     if learn:
         print(f"The weights are in {learn}.", file=sys.stderr)

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from shlex import quote
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..formats import streams, tables
 from ..formats.documents import SYNTAXES, read_document
 from ..formats.validation import validate
 from . import rows
+from .datasets import mapping_for
 from .decision import Decision
 from .fields import plain_key
 from .readers import read_decision
@@ -17,9 +19,22 @@ from .readers import read_decision
 _JSON_LINES = (".jsonl", ".ndjson")
 _DECISION_FILES = (*SYNTAXES, ".md", ".markdown", ".txt")
 _NEVER_DECISIONS = ("readme", "index", "license", "council", "template", "adr-template")
+_WANTED = (
+    "a column named question. For a sheet of your own, give --question. For a data set with no header row, "
+    "count its columns, as in --map question=1 --map options=2,3,4,5 --map expected=6"
+)
 
 Placed = tuple[str, Decision]
 """A decision's location, for error messages, and the decision."""
+
+
+class Entry(NamedTuple):
+    where: str
+    decision: Decision
+    number: int = 0
+    """Its row in the user's table."""
+    name: str = ""
+    """Its id, if the decision has none."""
 
 
 def read_decisions(path: Path, *, without: Collection[Path] = ()) -> Iterator[Placed]:
@@ -32,26 +47,45 @@ def read_decisions(path: Path, *, without: Collection[Path] = ()) -> Iterator[Pl
         yield where, validate(Decision, data, where).with_origin(folder=folder, notices=notices if ignored else ())
 
 
-def _records(path: Path) -> Iterator[tuple[str, Any, Sequence[str]]]:
+def documents(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each line of JSON Lines, or each item of a JSON or YAML list."""
     suffix = path.suffix.lower()
     if suffix in _JSON_LINES:
-        for where, data in streams.json_lines(path):
-            yield where, data, ()
-    elif suffix in tables.SUFFIXES:
-        for where, cells in tables.read_table(path, _is_header, "a column named question"):
-            try:
-                data, ignored = rows.as_data(cells, path.parent)
-            except InputError as error:
-                raise InputError(f"{where}: {error}") from None
-            yield where, data, ignored
+        yield from streams.json_lines(path)
     elif suffix in SYNTAXES:
         whole = read_document(path)
-        listed = whole.get("decisions", [whole]) if isinstance(whole, Mapping) else whole
+        listed = whole.get("decisions", whole.get("examples", [whole])) if isinstance(whole, Mapping) else whole
         for number, each in enumerate(listed if isinstance(listed, list) else [listed], 1):
-            yield f"{path}, decision {number}", each, ()
+            yield f"{path}, decision {number}", each
     else:
         streams.require_file(path)
         raise InputError(f"{path}: a batch is a folder, or a file ending in .jsonl, .csv, .tsv, .xlsx, .json or .yaml.")
+
+
+def _records(path: Path) -> Iterator[tuple[str, Any, Sequence[str]]]:
+    if path.suffix.lower() not in tables.SUFFIXES:
+        for where, data in documents(path):
+            if isinstance(data, dict) and (flags := mapping_for(list(map(str, data)))):
+                raise _data_set(where, flags)
+            yield where, data, ()
+        return
+    for where, cells in tables.read_table(path, _is_header, _WANTED):
+        columns = [name for name, _ in cells]
+        flags = mapping_for(columns)
+        has_options = any(plain_key(name).startswith("option") for name in columns)
+        if any(flag.startswith("options") for flag in flags) and not has_options:
+            raise _data_set(where, flags)
+        try:
+            data, ignored = rows.as_data(cells, path.parent)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        yield where, data, ignored
+
+
+def _data_set(where: str, flags: Sequence[str]) -> InputError:
+    return InputError(
+        f"{where}: this looks like a data set. Read it with {' '.join(f'--map {quote(f)}' for f in flags)}"
+    )
 
 
 def _is_header(cells: Sequence[str]) -> bool:

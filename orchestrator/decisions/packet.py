@@ -32,6 +32,8 @@ class Evidence(Value):
     """What was not read from the file, such as its figures."""
     origin: str | None = None
     """Where an exhibit was copied from."""
+    shared: bool = False
+    """Whether every row of a batch has it. It then opens the prompt, to be cached, and is stored once."""
 
 
 class Source(Value):

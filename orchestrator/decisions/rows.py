@@ -1,5 +1,6 @@
 """A spreadsheet's row as a decision's data."""
 
+import ast
 import json
 import os
 import re
@@ -41,7 +42,7 @@ def as_data(cells: Iterable[tuple[str, str]], folder: Path) -> tuple[dict[str, A
     data: dict[str, Any] = {}
     ignored = []
     for header, cell in sorted(cells, key=lambda pair: _in_order(pair[0])):
-        if (named := column(header)) is None:
+        if (named := column(header)) is None or (named[0] == "sources" and "://" in cell):
             ignored.append(header)
             continue
         field, is_item = named
@@ -60,6 +61,22 @@ def as_data(cells: Iterable[tuple[str, str]], folder: Path) -> tuple[dict[str, A
         evidence_item(each, folder) if isinstance(each, str) else each for each in data.get("evidence", ())
     ]
     return data, ignored
+
+
+def listed_choices(value: Any) -> list[Any]:
+    """A data set's choices: a list, a mapping by label or with `text`, or either of those in a cell."""
+    if isinstance(value, str) and re.match(r"\s*(\[\s*['\d]|\{\s*')", value):
+        # This is how pandas saves a list. It saves an array with no commas, which would read as one string.
+        try:
+            value = ast.literal_eval(re.sub(r"(?<=['\"])\s+(?=['\"])", ", ", value.strip()[:100_000]))
+        except (ValueError, SyntaxError, RecursionError):
+            raise InputError(f"the cell {value[:40]!r} begins as a list, but is not valid.") from None
+    if isinstance(value, str):
+        value = _json(value) or _items("options", value)
+    if isinstance(value, dict):
+        value = value["text"] if "text" in value else list(value.values())
+    listed = value if isinstance(value, list) else []
+    return [each.get("text", each) if isinstance(each, dict) else each for each in listed]
 
 
 def _option(text: str) -> dict[str, Any]:

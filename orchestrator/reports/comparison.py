@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..analysis.result import Bias, Comparison, Entry, Learned
+from ..analysis.result import Bias, Bound, Comparison, Entry, Learned
 from ..document import Block, Bullets, Grid, Heading, Line, Paragraph, Span, counted, section
 from ..errors import require_extra
 from ..protocols import reporting as common
@@ -101,7 +101,7 @@ def _differences(made: Comparison) -> Iterator[Block]:
 
 
 def _learned(learned: Learned) -> Iterator[Block]:
-    cheapest = learned.cheapest
+    cheapest, seats = learned.cheapest, len(learned.weights.weights) * learned.weights.samples
     surest = [
         f"On its surest {float(share):.0%} (probability from {learned.threshold_at_coverage[share]:.2f}): {right:.1%}."
         for share, right in learned.accuracy_at_coverage.items()
@@ -115,7 +115,22 @@ def _learned(learned: Learned) -> Iterator[Block]:
             f"Weights: {', '.join(f'{model} {weight:+.2f}' for model, weight in learned.weights.weights.items())}.",
             f"The cheapest panel within a point of it is {' + '.join(cheapest.models)}: {cheapest.accuracy:.1%}, for "
             f"{counted(round(cheapest.calls), 'call')}{price}. It was picked from many, so that figure may flatter it.",
+            f"With --stop-early it needs {learned.mean_calls:.1f} of its {seats} calls, on average.",
         ]
+    )
+    if bound := learned.bound:
+        yield Paragraph(_bound(bound))
+
+
+def _bound(bound: Bound) -> str:
+    aim = f"wrong at most {100 * bound.max_error:g}% of the time, with 90% confidence"
+    if bound.error is None:
+        cause = "are too few" if bound.too_few else "are too few, or the vote is too often wrong,"
+        return f"The {bound.held_out:,} held-out labels {cause} to show that any answers are {aim}. None is accepted."
+    return (
+        f"Answers with a probability from {bound.threshold:.3f} are {aim}. That accepts {bound.accepted:.1%} of the "
+        f"{bound.held_out:,} held-out decisions, and {bound.error:.1%} of those were wrong. It holds only while new "
+        "rows are like the labelled ones."
     )
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, text, u
 
 from ..errors import NotFoundError, RunBusyError
 from ..values import Value, canon
-from . import owners
+from . import owners, shared_texts
 from .records import RunSpec
 from .runs import KEEP_SETUP, QUEUED, Store, one_line, queued_row
 from .tables import batch_items, batches, runs, setups
@@ -49,7 +49,7 @@ class Planned:
     panel: str
     sample: int
     scoring: Mapping[str, Any]
-    """What seats never see: `expected` and `tags`."""
+    """What seats never see: `expected`, `tags`, and a digest of the decision as `content`."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,9 @@ class Batch:
 
         def change(connection: Connection) -> None:
             first = connection.scalar(select(func.max(batch_items.c.position)).where(self._own)) or 0
-            connection.execute(_QUEUE, [queued_row(each.spec, each.title) for each in planned])
+            texts: dict[str, str] = {}
+            connection.execute(_QUEUE, [queued_row(each.spec, each.title, texts) for each in planned])
+            shared_texts.keep(connection, texts)
             items = [
                 {"batch_id": self.id, "position": position, "run_id": each.spec.run_id, "panel": each.panel}
                 | {"sample": each.sample, "scoring": canon(each.scoring), "settled": 0}
@@ -138,6 +140,11 @@ class Batch:
                 plain = {name: getattr(row, name) for name in Item.__annotations__.keys() - {"scoring", "result"}}
                 result = json.loads(row.result) if results and row.result else None
                 yield Item(**plain, scoring=json.loads(row.scoring), result=result)
+
+    async def terms(self) -> dict[str, Any]:
+        """What its latest command asked for. It is empty for a batch that is not stored yet."""
+        rows = await self.store.database.rows(select(batches.c.terms).where(self._row))
+        return dict(json.loads(rows[0].terms)) if rows else {}
 
     async def info(self) -> BatchInfo:
         return (await _described(self.store, self._row))[0]

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from ..errors import ReplayError, StoreError
 from ..values import canon, sha256
+from . import shared_texts
 from .writer import Lease, Writer
 
 Kind = Literal[
@@ -56,6 +57,7 @@ class Journal:
         for entry in entries:
             self._add(entry)
         self._staged: list[tuple[Any, ...]] = []
+        self._shared: dict[str, str] = {}
         self._failure: StoreError | None = None
 
     def __iter__(self) -> Iterator[Entry]:
@@ -86,6 +88,8 @@ class Journal:
             # For a text entry, `to_json` gives the same bytes as `canon` and is several times faster.
             text = to_json(body).decode() if key.kind == "text" else canon(body)
             self._add(entry := Entry(key, body, sha256(str(key), text)))
+            if isinstance(body, shared_texts.SharedText):
+                text = canon(shared_texts.parted(body, self._shared))
             self._staged.append((self.lease.run_id, *key, text, entry.digest))
 
     async def write(
@@ -100,9 +104,10 @@ class Journal:
             raise self._failure  # a later entry may depend on one that was not stored
         self.stage(bodies)
         rows, self._staged = [] if self._failure else self._staged, []
+        shared, self._shared = self._shared, {}
         try:
             if self._writer and (rows or change):
-                await self._writer.commit(self.lease, rows, change)
+                await self._writer.commit(self.lease, rows, change, shared)
         except StoreError as error:
             self._failure = error
             raise

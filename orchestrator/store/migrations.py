@@ -60,6 +60,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             run_id TEXT PRIMARY KEY, front TEXT NOT NULL, request TEXT NOT NULL, parent TEXT,
             wanted INTEGER NOT NULL)""",
     ),
+    (
+        "CREATE TABLE shared_texts (digest TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        """CREATE TABLE rulings (
+            scope TEXT NOT NULL, row_key TEXT NOT NULL, number INTEGER NOT NULL, ruling TEXT NOT NULL,
+            content TEXT NOT NULL, who TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (scope, row_key, number))""",
+        "CREATE TABLE outputs (path TEXT PRIMARY KEY, batch_id TEXT NOT NULL, body TEXT NOT NULL)",
+    ),
 )
 
 

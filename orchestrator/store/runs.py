@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Self
 
 import anyio
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, or_, selec
 
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError, ReplayError, RunBusyError, StoreError
 from ..values import canon
-from . import ledger, owners
+from . import ledger, owners, shared_texts
 from .database import Database
 from .journal import Entry, Journal, Key
 from .records import RunInfo, RunSpec, StoredRun, seal
@@ -107,7 +108,7 @@ class Store:
                 row = self._lock_idle_run(connection, run_id)
                 if row.status in unless:
                     return None
-                spec, entries = _spec(row.spec, run_id), _entries(connection, run_id) if row.epoch else ()
+                spec, entries = _spec(connection, row.spec, run_id), _entries(connection, run_id) if row.epoch else ()
             except InputError as error:
                 return error
             except StoreError as error:
@@ -146,7 +147,7 @@ class Store:
             setup = connection.scalar(select(setups.c.body).where(setups.c.digest == row.setup))
             return StoredRun(
                 info=_info(connection, row),
-                spec=_spec(row.spec, run_id),
+                spec=_spec(connection, row.spec, run_id),
                 setup=_parsed(setup, f"the config of run {run_id}"),
                 entries=_entries(connection, run_id),
                 result=row.result and _parsed(row.result, f"the result of run {run_id}"),
@@ -195,6 +196,7 @@ class Store:
             ledger.erase(connection, run_id)
             connection.execute(delete(runs).where(runs.c.id == run_id))
             connection.execute(delete(setups).where(setups.c.digest == setup, ~exists().where(runs.c.setup == setup)))
+            shared_texts.erase_unused(connection)
             return run_id
 
         deleted = await self.database.write(change)
@@ -222,23 +224,24 @@ class Store:
         return row
 
 
-def queued_row(spec: RunSpec, title: str) -> dict[str, Any]:
+def queued_row(spec: RunSpec, title: str, texts: dict[str, str] | None = None) -> dict[str, Any]:
+    """Given `texts`, the shared ones are moved there."""
     return {
         "id": spec.run_id,
         "protocol": spec.protocol,
         "decision_id": spec.decision_id,
         "title": one_line(title),
         "created_at": time.time(),
-        "spec": canon(dict(spec)),
+        "spec": canon(dict(spec) if texts is None else shared_texts.parted(dict(spec), texts)),
         "setup": spec.setup,
         "status": QUEUED,
         "epoch": 0,
     }
 
 
-def _spec(body: str, run_id: str) -> RunSpec:
+def _spec(connection: Connection, body: str, run_id: str) -> RunSpec:
     try:
-        return RunSpec.model_validate(_parsed(body, f"the spec of run {run_id}"))
+        return RunSpec.model_validate(_parsed(body, f"the spec of run {run_id}", connection))
     except ValueError:
         raise StoreError(f"the spec of run {run_id} is damaged") from None
 
@@ -257,9 +260,12 @@ def one_line(words: str) -> str:
     return " ".join(words[:1000].replace("\0", " ").split())[:200]
 
 
-def _parsed(body: str | None, what: str) -> dict[str, Any]:
+def _parsed(body: str | None, what: str, connection: Connection | None = None) -> dict[str, Any]:
+    """With a connection, shared texts are put back."""
+    has_shared = connection and shared_texts.KEPT_AS in (body or "")
+    hook = shared_texts.joiner(partial(shared_texts.read, connection)) if connection and has_shared else None
     try:
-        if isinstance(data := json.loads(body or ""), dict):
+        if isinstance(data := json.loads(body or "", object_hook=hook), dict):
             return data
     except ValueError:
         pass
@@ -270,7 +276,8 @@ def _entries(connection: Connection, run_id: str) -> tuple[Entry, ...]:
     entries = []
     for _, *parts, body, stored in connection.execute(select(journal).where(journal.c.run_id == run_id)):
         key = Key(*parts)
-        entries.append(Entry(key, _parsed(body, f"entry {key} of run {run_id}"), stored))
+        what = f"entry {key} of run {run_id}"
+        entries.append(Entry(key, _parsed(body, what, connection if key.kind == "text" else None), stored))
     return tuple(entries)
 
 

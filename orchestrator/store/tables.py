@@ -120,6 +120,33 @@ served = Table(
     Column("wanted", Integer, nullable=False),
 )
 
+# Evidence that all the rows of a batch have, and its part of their prompts.
+shared_texts = Table(
+    "shared_texts", metadata, Column("digest", Text, primary_key=True), Column("body", Text, nullable=False)
+)
+
+# Every ruling that a person gave. A row's last one holds, and an empty one withdraws it.
+rulings = Table(
+    "rulings",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("row_key", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("ruling", Text, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("who", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+# What was last written to each output file.
+outputs = Table(
+    "outputs",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("batch_id", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 # The rest is used only in a shared store.
 owners = Table(
     "owners",

@@ -1,6 +1,6 @@
 """The single writer, which commits in one transaction all the writes that arrived during the last commit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import anyio
 from sqlalchemy import Connection
 
 from ..errors import LeaseLostError, StoreError
+from . import shared_texts
 from .database import Database
 
 
@@ -24,6 +25,7 @@ class _Job:
     lease: Lease | None
     rows: Sequence[tuple[Any, ...]]
     change: Callable[[Connection], Any] | None
+    shared: Mapping[str, str] | None
     result: Any = None
     refused: bool = False
 
@@ -51,9 +53,10 @@ class Writer:
         lease: Lease | None,
         rows: Sequence[tuple[Any, ...]] = (),
         change: Callable[[Connection], Any] | None = None,
+        shared: Mapping[str, str] | None = None,
     ) -> Any:
         """Append journal rows and make a change, both only under a valid lease. Returns once they are durable."""
-        job = _Job(lease, rows, change)
+        job = _Job(lease, rows, change, shared)
         # Shielded: a reply that has arrived is stored even while the run is being cancelled.
         with anyio.CancelScope(shield=True):
             group = self._gathering = self._gathering or _Group()
@@ -95,6 +98,7 @@ def _apply(connection: Connection, jobs: list[_Job]) -> None:
     if rows := [row for job in accepted for row in job.rows]:
         marks = ", ".join([mark] * len(rows[0]))
         connection.exec_driver_sql(f"INSERT INTO journal VALUES ({marks})", rows)
+    shared_texts.keep(connection, {name: text for job in accepted for name, text in (job.shared or {}).items()})
     for job in accepted:
         if job.change:
             job.result = job.change(connection)

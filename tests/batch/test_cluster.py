@@ -185,3 +185,27 @@ def test_a_thousand_decisions_through_a_kill_a_pause_and_a_restart(
             ]
 
     assert anyio.run(problems) == []
+
+
+@pytest.mark.slow
+def test_a_users_own_sheet_runs_on_workers_and_takes_a_ruling(lab, hire, council, tmp_path):
+    (tmp_path / "v.csv").write_text("Vendor,Spend\nV0,1\nV1,2\n")
+    (tmp_path / "policy.txt").write_text("Approve all.")
+    out = tmp_path / "o.csv"
+    hire(1)
+    shared = [
+        "--question",
+        "Approve?",
+        "--option",
+        "approve",
+        "--option",
+        "reject",
+        "--evidence",
+        tmp_path / "policy.txt",
+    ]
+    flags = ["--protocol", "poll", "--stop-early", "--cluster", "--map", "id=Vendor", "--config", lab.config_file()]
+    assert council("batch", tmp_path / "v.csv", *shared, *flags, "--out", out).code == 0
+    assert (len(lab.calls), all("Approve all." in call.text for call in lab.calls)) == (4, True)
+    assert council("rule", out, "V1", "reject").code == 0
+    assert '"reject","reject"' in out.read_text()
+    assert (council("verify", "last").code, council("delete", "last").code) == (0, 0)

@@ -77,6 +77,8 @@ class Request:
     """The model's own, which is laid over the endpoint's."""
     cache: bool = False
     """Whether a cache breakpoint after `shared` would save money."""
+    reused: bool = False
+    """Whether other runs have the same `shared`."""
     seed: int = 0
     """For models sampled in process. It is not sent to servers."""
     started: Callable[[], object] = field(default=lambda: None, repr=False, compare=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...store import Key
+from ...store.shared_texts import SharedText
 from ...values import sha256
 from ..money import tokens
 from ..prompts.builder import Prompt
@@ -12,6 +13,7 @@ from .models import Model
 from .provider import Message, Request
 
 LEAST_CAP = 256
+MANY_READERS = 100
 
 
 def first_request(model: Model, role: str, prompt: Prompt) -> Request:
@@ -26,6 +28,8 @@ def first_request(model: Model, role: str, prompt: Prompt) -> Request:
         effort=model.effort,
         temperature=model.temperature,
         extra_body=model.extra_body,
+        reused=prompt.reused,
+        cache=prompt.reused and model.caching_pays(tokens.likely(prompt.shared), MANY_READERS),
     )
     return capped(request, model, model.max_output_tokens)
 
@@ -53,4 +57,6 @@ def prompt_parts(request: Request) -> tuple[list[list[str]], dict[Key, Mapping[s
     parts = [("system", request.system), ("shared", request.shared), *((m.role, m.text) for m in request.messages)]
     hashed = [(role, sha256(text), text) for role, text in parts]
     texts: dict[Key, Mapping[str, Any]] = {Key("text", digest): {"text": text} for _, digest, text in hashed}
+    if request.reused:
+        texts[Key("text", hashed[1][1])] = SharedText(text=request.shared)
     return [[role, digest] for role, digest, _ in hashed], texts

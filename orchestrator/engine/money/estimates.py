@@ -102,6 +102,7 @@ def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> Plann
     likely = Tokens(
         input=tokens.likely(request.text) + replies + step.looked_up // 8,
         output=min(SMALL_MODEL_TOKENS if model.small else OUTPUT_TOKENS, request.max_output_tokens),
+        cached=tokens.likely(request.shared) if request.cache else 0,
     )
     if check and model.context_window and likely.input + LEAST_ROOM > model.context_window:
         raise InputError(

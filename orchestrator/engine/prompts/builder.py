@@ -30,6 +30,8 @@ class Prompt:
     packet_digest: str | None
     skipped: frozenset[str]
     """Fields that a small model is not asked to fill."""
+    reused: bool = False
+    """Whether other runs have the same `shared`."""
 
 
 class PromptBuilder:
@@ -79,12 +81,17 @@ class PromptBuilder:
             schema, skipped = grammar.tighten(schema, seat.grammar(grammar) if seat.grammar else {}), grammar.skipped
         form = self.setup.prompts.fixed("reply.md", small=small, shape=shape(reply), fields=tuple(schema["properties"]))
         system = self.setup.prompts.fixed("system.md", small=small)
-        return Prompt(system, shared, f"{task}\n\n{form}".strip(), schema, parsed(stored), packet_digest, skipped)
+        task = f"{task}\n\n{form}".strip()
+        if common := tuple(item for item in seat.packet.evidence if item.shared) if seat.packet else ():
+            shared, task = self.setup.prompts.shared_by_rows(common), f"{shared}\n\n{task}"
+        return Prompt(system, shared, task, schema, parsed(stored), packet_digest, skipped, bool(common))
 
     def show(self, packet: Packet) -> tuple[str, str]:
-        """The packet's rendered text, which is the same for every seat, and its digest."""
+        """The packet's rendered text, without what a batch's rows share, and its digest."""
         for known, text, digest in self._shown:
             if known is packet:
                 return text, digest
-        self._shown.append((packet, self.render("packet", packet=packet), packet.digest))
+        own = tuple(item for item in packet.evidence if not item.shared)
+        shown = packet if len(own) == len(packet.evidence) else packet.model_copy(update={"evidence": own})
+        self._shown.append((packet, self.render("packet", packet=shown), packet.digest))
         return self._shown[-1][1:]

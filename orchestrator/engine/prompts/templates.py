@@ -131,6 +131,10 @@ class Prompts:
             return self.sources
         return [self.protocols[protocol], [self.sources[name] for name in self.protocols[protocol]["templates"]]]
 
+    def shared_by_rows(self, items: tuple[Any, ...]) -> str:
+        """The evidence that a batch's rows share. No run's seed enters it, so its bytes are the same for all."""
+        return self.fixed("shared.md", items=items)
+
     @cached_property
     def grammar(self) -> dict[str, Any]:
         return tomllib.loads(self.sources[GRAMMAR])

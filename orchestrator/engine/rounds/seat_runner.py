@@ -157,7 +157,7 @@ class SeatRunner(Generic[R]):
         if context.caller is None:
             return UNFINISHED
         seed = int(sha256(context.table.seed, str(self._key("request")))[:8], 16)
-        cache = self.cache and self.model == self.seat.model
+        cache = request.cache if request.reused else self.cache and self.model == self.seat.model
         live = replace(request, seed=seed, cache=cache, started=self.started.set)
         model = context.table.setup.models[self.model]
         failure = await context.caller.call(

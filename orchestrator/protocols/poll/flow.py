@@ -1,7 +1,9 @@
-"""The poll: one round, with no lens and no substitute."""
+"""The poll: each seat votes alone, with no lens and no substitute."""
 
 from collections.abc import Sequence
 
+from ...decisions import Packet
+from ...engine.calls.provider import Tokens
 from ...engine.money.estimates import Step
 from ...engine.prompts.blinding import turned
 from ...engine.protocol import Protocol
@@ -9,50 +11,82 @@ from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Seat
 from ...engine.rounds.table import Table
 from . import rules
+from .early_stop import Tally, in_order
 from .report import report
-from .result import PollBrief, PollResult, PollVote, VoterReply
+from .result import PollBrief, PollOptions, PollResult, PollVote, VoterReply
+
+_TYPICAL_CALL = Tokens(input=1000, output=200)
+
+Voter = tuple[int, Seat[VoterReply]]
+"""A seat, and the sample that it belongs to."""
 
 
 async def poll(run: Run, brief: PollBrief) -> PollResult:
     packet, seats = brief.packet, voters(run.table, brief)
     run.keep(question=packet.question, options=packet.options, packet_digest=packet.digest)
-    replies = {answer.seat.id: answer.reply for answer in await run.round("votes", seats, need=1)}
-    places = {option.id: place for place, option in enumerate(turned(packet.options, brief.sample))}
-    votes = []
-    for seat in seats:
+    if not brief.stop_early:
+        votes = await _votes(run, "votes", seats, brief, need=1)
+        return PollResult(**run.kept, votes=tuple(votes), **rules.counted(votes))
+
+    weights = [rules.weight_of(seat.model, brief.weights, brief.samples) for _, seat in seats]
+    prices = [run.table.setup.models[seat.model].cost(_TYPICAL_CALL) for _, seat in seats]
+    order = await run.remember("order", lambda: in_order(weights, prices))
+    ids = [option.id for option in packet.options]
+    tally, votes = Tally(ids, [weights[place] for place in order], bool(brief.weights), brief.threshold), []
+    while more := tally.to_ask([vote.choice for vote in votes]):
+        asked = [seats[place] for place in order[len(votes) : len(votes) + more]]
+        is_last_hope = len(votes) + more == len(seats) and not any(vote.choice for vote in votes)
+        votes += await _votes(run, f"votes-{len(votes) + 1}", asked, brief, need=int(is_last_hope))
+    count = (
+        rules.weighed(votes, ids, brief.weights, brief.samples) if brief.weights else rules.counted(votes, len(seats))
+    )
+    return PollResult(**run.kept, votes=tuple(votes), not_asked=len(seats) - len(votes), **count)
+
+
+async def _votes(run: Run, name: str, seats: Sequence[Voter], brief: PollBrief, *, need: int) -> list[PollVote]:
+    answers = await run.round(name, [seat for _, seat in seats], need=need)
+    replies, votes = {answer.seat.id: answer.reply for answer in answers}, []
+    for sample, seat in seats:
         reply = replies.get(seat.id)
-        choice = packet.resolve(reply.option) if reply else None
+        choice = brief.packet.resolve(reply.option) if reply else None
+        places = {option.id: place for place, option in enumerate(turned(brief.packet.options, sample))}
         said = {"choice": choice, "position": places.get(choice or ""), "reason": reply.reason if reply else ""}
-        votes.append(PollVote.model_validate({"model": seat.model, "sample": brief.sample, **said}))
-    return PollResult(**run.kept, votes=tuple(votes), **rules.counted(votes))
+        votes.append(PollVote.model_validate({"model": seat.model, "sample": sample, **said}))
+    return votes
 
 
-def voters(table: Table, brief: PollBrief) -> list[Seat[VoterReply]]:
-    shown = brief.packet.model_copy(update={"options": tuple(turned(brief.packet.options, brief.sample))})
-    return [
-        Seat(
-            id=f"voter-{number}",
-            role="voter",
-            model=model,
-            reply=VoterReply,
-            packet=shown,
-            choices={"option": brief.packet.answers},
-            grammar=lambda grammar: {"option": grammar.one_of(option.id for option in shown.options)},
-            substitutes=0,
-        )
-        for number, model in enumerate(table.config.pool, 1)
-    ]
+def voters(table: Table, brief: PollBrief) -> list[Voter]:
+    seats: list[Voter] = []
+    for sample in range(brief.sample, brief.sample + brief.samples):
+        shown = brief.packet.model_copy(update={"options": tuple(turned(brief.packet.options, sample))})
+        seats += [(sample, _voter(n, model, shown, brief)) for n, model in enumerate(table.config.pool, len(seats) + 1)]
+    return seats
+
+
+def _voter(number: int, model: str, shown: Packet, brief: PollBrief) -> Seat[VoterReply]:
+    return Seat(
+        id=f"voter-{number}",
+        role="voter",
+        model=model,
+        reply=VoterReply,
+        packet=shown,
+        choices={"option": brief.packet.answers},
+        grammar=lambda grammar: {"option": grammar.one_of(option.id for option in shown.options)},
+        substitutes=0,
+    )
 
 
 def plan(table: Table, brief: PollBrief) -> Sequence[Step]:
-    return [Step("votes", voters(table, brief))]
+    assumes = "It counts every seat, though --stop-early will spare some." * brief.stop_early
+    return [Step("votes", [seat for _, seat in voters(table, brief)], assumes=assumes)]
 
 
 POLL = Protocol(
     name="poll",
     description="Have each model answer alone, and count the votes.",
     brief=PollBrief,
-    make_brief=lambda case, _: {"packet": case.packet, "sample": case.sample},
+    make_brief=lambda case, options: {"packet": case.packet, "sample": case.sample, **dict(options)},
+    options=PollOptions,
     replies={"voter": VoterReply},
     flow=poll,
     plan=plan,

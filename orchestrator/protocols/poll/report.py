@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...document import Block, Grid, Markdown, Paragraph, Span
+from ...document import Block, Grid, Markdown, Paragraph, Span, counted
 from .. import reporting as common
 from .result import PollResult
 
@@ -17,3 +17,5 @@ def report(result: PollResult) -> Iterator[Block]:
         yield Grid(
             ("Model", "Choice", "Reason"), [(v.model, v.choice or "no vote", Markdown(v.reason)) for v in result.votes]
         )
+    if result.not_asked:
+        yield Paragraph(f"{counted(result.not_asked, 'seat')} could not have changed that, and went unasked.")

@@ -1,13 +1,28 @@
 """What a poll starts from, what a voter replies, and what it gives back."""
 
-from pydantic import NonNegativeInt, field_validator
+from pydantic import NonNegativeInt, PositiveInt, field_validator
 
 from ...decisions import Option, Packet
 from ...engine.results import Result
 from ...values import Value
+from ..options import option
+from .rules import Weights
 
 
-class PollBrief(Value):
+class PollOptions(Value):
+    stop_early: bool = option(False, "Ask the seats in turn, and stop once the rest cannot change the winner.")
+
+
+class EarlyStop(PollOptions):
+    """What a batch adds, so that one run can hold all the votes on a decision."""
+
+    samples: PositiveInt = 1
+    weights: Weights | None = None
+    threshold: float | None = None
+    """The poll goes on until it is also known on which side of this its probability falls."""
+
+
+class PollBrief(EarlyStop):
     packet: Packet
     sample: NonNegativeInt = 0
 
@@ -44,6 +59,8 @@ class PollResult(Result):
     probability: float | None = None
     """The leading option's share of all seats. With learned weights, the chance that it is right."""
     weighted: bool = False
+    not_asked: int | None = None
+    """The seats that --stop-early spared. Null without that flag."""
 
     @property
     def headline(self) -> str:
