@@ -43,6 +43,7 @@ from .api.running import (
 )
 from .api.session import Session as Session, open_session as open_session
 from .api.stored import delete_run as delete_run, list_runs as list_runs, load_result as load_result
+from .api.study import StudyResult as StudyResult, run_study as run_study
 from .api.worker import run_worker as run_worker
 from .batch.result import BatchResult as BatchResult, Progress as Progress
 from .decisions import (

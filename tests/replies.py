@@ -38,6 +38,8 @@ _SIGNS = {
     "severity": "skeptic",
     "verdict": "claim_skeptic",
     "reason": "voter",
+    "reasoning": "solver",
+    "response": "aggregator",
 }
 
 
@@ -171,6 +173,14 @@ def critic(call, **changes):
 
 def voter(call, **changes):
     return {"reason": "It is safer.", "option": min(options_in(call))} | changes
+
+
+def solver(call, **changes):
+    return {"reasoning": "It adds up.", "answer": min(options_in(call), default="42")} | changes
+
+
+def aggregator(call, **changes):
+    return {"response": "It adds up.", "answer": min(options_in(call), default="42")} | changes
 
 
 def in_turn(*replies):

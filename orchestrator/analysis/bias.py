@@ -17,7 +17,7 @@ def measure(study: Study) -> Bias:
     right = defaultdict(list)
     for run in runs:
         for _, model, lens, option in run.opinions:
-            right[model, lens].append(option == study.tasks[run.decision].expected)
+            right[model, lens].append(option in study.tasks[run.decision].right)
     overrulings = (_overruling(study, panel, held.values()) for panel, held in study.panels.items())
     return Bias(
         self_preference=tuple(_self_preference(runs)),
@@ -49,18 +49,18 @@ def _overruling(study: Study, panel: str, runs: Iterable[PanelRun]) -> Overrulin
         (
             run.leading[0],
             {option for label, *_, option in run.opinions if label in run.top_ranked},
-            study.tasks[run.decision].expected,
+            study.tasks[run.decision].right,
         )
         for run in runs
         if run.top_ranked and run.leading
     ]
-    overruled = [(chair, top, expected) for chair, top, expected in cases if chair not in top]
+    overruled = [(chair, top, right) for chair, top, right in cases if chair not in top]
     return Overruling(
         panel=panel,
         ranked=len(cases),
         overruled=len(overruled),
-        chair_right=sum(chair == expected for chair, _, expected in overruled),
-        ranking_right=sum(expected in top for _, top, expected in overruled),
+        chair_right=sum(chair in right for chair, _, right in overruled),
+        ranking_right=sum(not right.isdisjoint(top) for _, top, right in overruled),
     )
 
 

@@ -1,6 +1,6 @@
 """Each panel beside its baselines, and the sentence that sums it up."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -12,8 +12,9 @@ import numpy as np
 from ..errors import InputError
 from . import bias, diversity, resampling
 from .diversity import by_cell, by_decision, credit, leaders, mean
+from .frontier import with_frontier
 from .learning import learn
-from .result import Comparison, Difference, Entry, Kind, Level
+from .result import Comparison, Difference, Entry, Kind, Level, Turns
 from .study import PanelRun, Study, Vote
 
 PANELS: tuple[Kind, ...] = ("panel", "plurality", "learned")
@@ -28,14 +29,17 @@ class _Answers:
     facts: Mapping[str, Any]
 
 
-def compare(study: Study, *, with_learning: bool, seed: int, max_error: float | None = None) -> Comparison:
+def compare(
+    study: Study, *, with_learning: bool, seed: int, max_error: float | None = None, with_baselines: bool = True
+) -> Comparison:
+    study.keep_common()
     answered = {run.decision for held in study.panels.values() for run in held.values()}
     decisions = sorted(answered | {decision for own in study.votes.values() for decision, _ in own})
     if not decisions:
         raise InputError("There is nothing to score: no result or vote is for a decision with `expected`.")
     random = np.random.default_rng(seed)
     learned, held_out = learn(study, random, max_error) if with_learning else (None, {})
-    candidates = [*_panels(study), *_baselines(study)]
+    candidates = [*_panels(study), *(_baselines(study) if with_baselines else ())]
     if learned:
         pooled = by_decision(pair for own in study.votes.values() for pair in own.items()).values()
         facts = _calls_and_cost(pooled) | {"by_confidence": learned.calibration}
@@ -50,6 +54,7 @@ def compare(study: Study, *, with_learning: bool, seed: int, max_error: float | 
         scores[name] = np.array([fmean(grouped[d]) if d in grouped else np.nan for d in decisions])
         own = scores[name][~np.isnan(scores[name])]
         figures = {"decisions": len(own), "accuracy": own.mean(), "interval": resampling.interval(own, random)}
+        figures["by_tag"] = tuple(_by_tag(study, grouped))
         entries.append(Entry.model_validate({"name": name, "kind": each.kind, **figures, **each.facts}))
     entries.sort(key=lambda entry: -entry.accuracy)
     pairs = [
@@ -58,7 +63,7 @@ def compare(study: Study, *, with_learning: bool, seed: int, max_error: float | 
         if {a.kind, b.kind} & {*PANELS} or a.kind == b.kind == "model"
     ]
     differences = resampling.differences(scores, pairs, random)
-    return Comparison(
+    made = Comparison(
         **dict(diversity.measure(study)),
         summary=_summary(entries, differences),
         decisions=len(decisions),
@@ -66,14 +71,33 @@ def compare(study: Study, *, with_learning: bool, seed: int, max_error: float | 
         differences=tuple(differences),
         bias=bias.measure(study),
         learned=learned,
-        notes=(*study.notes, *_notes(study, entries, len(decisions))),
+        notes=(*study.notes, *_notes(study, entries, len(decisions), with_baselines=with_baselines)),
     )
+    return with_frontier(made)
+
+
+def _by_tag(study: Study, scores: Mapping[str, Sequence[float]]) -> Iterator[Level]:
+    tagged = defaultdict(list)
+    for decision, own in scores.items():
+        for tag in study.tasks[decision].tags:
+            tagged[tag].append(fmean(own))
+    return (Level(level=tag, count=len(own), accuracy=fmean(own)) for tag, own in sorted(tagged.items()))
+
+
+def _turns(study: Study, runs: Iterable[PanelRun]) -> Iterator[Turns]:
+    moves = Counter(
+        (model, before in study.tasks[run.decision].right, after in study.tasks[run.decision].right)
+        for run in runs
+        for model, before, after in run.changes
+    )
+    for model in sorted({model for model, *_ in moves}):
+        yield Turns(model=model, right_to_wrong=moves[model, True, False], wrong_to_right=moves[model, False, True])
 
 
 def _panels(study: Study) -> Iterator[_Answers]:
     for name, held in study.panels.items():
         runs = list(held.values())
-        scores = [(run.decision, credit(run.leading, study.tasks[run.decision].expected)) for run in runs]
+        scores = [(run.decision, credit(run.leading, study.tasks[run.decision].right)) for run in runs]
         costs = [run.cost_usd for run in runs]
         facts = {
             "calls": fmean(run.calls for run in runs),
@@ -83,6 +107,7 @@ def _panels(study: Study) -> Iterator[_Answers]:
             "failed": fmean(run.status == "failed" for run in runs),
             "substituted": fmean(run.substituted for run in runs),
             "by_confidence": tuple(_levels(runs, [score for _, score in scores])),
+            "turns": tuple(_turns(study, runs)),
         }
         yield _Answers(name, "panel", scores, facts)
 
@@ -98,7 +123,7 @@ def _levels(runs: Sequence[PanelRun], scores: Sequence[float]) -> Iterator[Level
 
 def _baselines(study: Study) -> Iterator[_Answers]:
     def voted(name: str, kind: Kind, groups: Sequence[tuple[str, Sequence[Vote]]]) -> _Answers:
-        scores = [(d, credit(leaders(vote.choice for vote in cast), study.tasks[d].expected)) for d, cast in groups]
+        scores = [(d, credit(leaders(vote.choice for vote in cast), study.tasks[d].right)) for d, cast in groups]
         return _Answers(name, kind, scores, _calls_and_cost(cast for _, cast in groups))
 
     if len(study.votes) > 1:
@@ -106,9 +131,17 @@ def _baselines(study: Study) -> Iterator[_Answers]:
     most_calls = _most_calls(study)
     for model, own in study.votes.items():
         yield voted(model, "model", [(cell[0], [vote]) for cell, vote in own.items()])
-        repeats = [(decision, cast[:most_calls]) for decision, cast in by_decision(own.items()).items()]
-        if (times := max(len(cast) for _, cast in repeats)) > 1:
-            yield voted(f"{model} × {times}", "repeated", repeats)
+        casts = by_decision(own.items())
+        sampled = max(map(len, casts.values()))
+        for times in sorted({min(sampled, each) for each in (most_calls, _as_costly(study, own.values()))} - {0, 1}):
+            yield voted(f"{model} × {times}", "repeated", [(name, cast[:times]) for name, cast in casts.items()])
+
+
+def _as_costly(study: Study, votes: Iterable[Vote]) -> int:
+    """How many of these votes cost as much as the costliest panel's answer. It is 0 where prices are unknown."""
+    price = mean(vote.cost_usd for vote in votes)
+    most = max((mean(run.cost_usd for run in held.values()) or 0 for held in study.panels.values()), default=0)
+    return int(most / price + 1e-9) if price else 0
 
 
 def _most_calls(study: Study) -> int:
@@ -126,9 +159,13 @@ def _calls_and_cost(groups: Iterable[Sequence[Vote]]) -> dict[str, Any]:
     }
 
 
-def _notes(study: Study, entries: Sequence[Entry], decisions: int) -> Iterator[str]:
+def _notes(study: Study, entries: Sequence[Entry], decisions: int, *, with_baselines: bool) -> Iterator[str]:
     if unscored := study.unscored - study.tasks.keys():
         yield f"Decisions with no `expected` are left out: {len(unscored):,}."
+    if any(entry.decisions < decisions for entry in entries):
+        yield "Not every entry has every decision. Each difference uses those that both of its entries have."
+    if not with_baselines:
+        return
     if not study.polled:
         yield (
             "There was no poll, so single models are "
@@ -138,8 +175,8 @@ def _notes(study: Study, entries: Sequence[Entry], decisions: int) -> Iterator[s
     samples = max((entry.calls for entry in entries if entry.kind in ("model", "repeated")), default=0)
     if study.votes and samples < (most := _most_calls(study)):
         yield f"No model was sampled as often as the largest panel calls. For that, poll with --samples {most}."
-    if any(entry.decisions < decisions for entry in entries):
-        yield "Not every entry has every decision. Each difference uses those that both of its entries have."
+    if (costly := max((_as_costly(study, own.values()) for own in study.votes.values()), default=0)) > samples:
+        yield f"To match the costliest panel by cost, poll with --samples {costly}."
 
 
 def _summary(entries: Sequence[Entry], differences: Sequence[Difference]) -> str:

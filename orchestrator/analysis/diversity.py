@@ -1,7 +1,7 @@
 """How right each model is, how alike their errors are, and what their plurality is worth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 from statistics import StatisticsError, correlation, fmean, multimode
 
@@ -16,9 +16,9 @@ def leaders(choices: Iterable[str | None]) -> list[str]:
     return multimode(filter(None, choices))
 
 
-def credit(leading: Sequence[str], expected: str) -> float:
+def credit(leading: Sequence[str], right: Collection[str]) -> float:
     """A tie of k that holds the right option counts 1/k, as a draw by lot would on average."""
-    return 1 / len(leading) if expected in leading else 0.0
+    return sum(each in right for each in leading) / (len(leading) or 1)
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -52,22 +52,22 @@ def measure(study: Study) -> Diversity:
         cells=len(cells),
         votes=sum(map(len, cells.values())),
         models={model: _figures(study, own) for model, own in votes.items()},
-        plurality_accuracy=mean(credit(leaders(cast), tasks[cell[0]].expected) for cell, cast in cells.items()),
+        plurality_accuracy=mean(credit(leaders(cast), tasks[cell[0]].right) for cell, cast in cells.items()),
         plurality_tied_cells=sum(len(leaders(cast)) > 1 for cast in cells.values()),
         cells_without_votes=sum(not any(cast) for cast in cells.values()),
         pooled_plurality_accuracy=mean(
-            credit(leaders(vote.choice for vote in cast), tasks[decision].expected) for decision, cast in pooled.items()
+            credit(leaders(vote.choice for vote in cast), tasks[decision].right) for decision, cast in pooled.items()
         ),
         pairs=tuple(pairs),
         mean_kappa=mean(pair.kappa for pair in pairs),
         mean_error_correlation=rho,
         effective_panel_size=len(votes) / shrink if shrink and shrink > 1e-9 else None,
-        any_model_right=mean(tasks[cell[0]].expected in cast for cell, cast in cells.items()),
+        any_model_right=mean(not tasks[cell[0]].right.isdisjoint(cast) for cell, cast in cells.items()),
     )
 
 
 def _figures(study: Study, own: dict[Cell, Vote]) -> ModelFigures:
-    correct = sum(vote.choice == study.tasks[decision].expected for (decision, _), vote in own.items())
+    correct = sum(vote.choice in study.tasks[decision].right for (decision, _), vote in own.items())
     # Only a poll changes the order of the options.
     repeated = [cast for cast in by_decision(own.items()).values() if len(cast) > 1 and study.polled]
     shown = [
@@ -87,13 +87,13 @@ def _figures(study: Study, own: dict[Cell, Vote]) -> ModelFigures:
 
 def _pair(study: Study, a: str, b: str) -> Pair:
     one, other = study.votes[a], study.votes[b]
-    shared = [(one[cell].choice, other[cell].choice, study.tasks[cell[0]].expected) for cell in one if cell in other]
+    shared = [(one[cell].choice, other[cell].choice, study.tasks[cell[0]].right) for cell in one if cell in other]
     both = [(x, y) for x, y, _ in shared if x and y]
     first, second = Counter(x for x, _ in both), Counter(y for _, y in both)
     chance = sum(count * second[choice] for choice, count in first.items()) / len(both) ** 2 if both else 1
     kappa = (fmean(x == y for x, y in both) - chance) / (1 - chance) if chance < 1 else None
     try:
-        errors = correlation([x != right for x, _, right in shared], [y != right for _, y, right in shared])
+        errors = correlation([x not in right for x, _, right in shared], [y not in right for _, y, right in shared])
     except StatisticsError:  # one of them is always right, or always wrong
         errors = None
     return Pair(a=a, b=b, cells_both_voted=len(both), kappa=kappa, error_correlation=errors)

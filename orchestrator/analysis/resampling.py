@@ -1,5 +1,6 @@
 """Intervals and tests. Whole decisions are resampled, since the samples of one are not independent."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ Floats = NDArray[np.float64]
 DRAWS = 2000
 _AT_A_TIME = 200
 _Z = 1.959964
+_POWER = 0.841621  # The normal quantile of 80%.
 
 
 def interval(scores: Floats, random: np.random.Generator) -> Interval:
@@ -44,5 +46,7 @@ def differences(
         mean, half = total / count, critical * max(size, 1) / count
         p = (1 + (largest >= abs(total) / size - 1e-9).sum()) / (1 + DRAWS)
         bounds = (max(-1, mean - half), min(1, mean + half))
-        found.append(Difference(a=a, b=b, decisions=int(count), difference=mean, interval=bounds, p=p))
+        spread = max(size**2 / count - mean**2, 1 / count)
+        needed = math.ceil((_Z + _POWER) ** 2 * spread / mean**2) if abs(mean) > 1e-9 else None
+        found.append(Difference(a=a, b=b, decisions=int(count), difference=mean, interval=bounds, p=p, needed=needed))
     return found

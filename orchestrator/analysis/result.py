@@ -1,9 +1,11 @@
 """What a comparison gives back. Shares run from 0 to 1, and a figure that the data cannot give is null."""
 
-from typing import Literal
+from html import escape
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
+from ..errors import require_extra
 from ..protocols.poll.rules import Weights
 from ..values import Value
 
@@ -17,6 +19,14 @@ class Level(Value):
     accuracy: float
     confidence: float | None = None
     """The mean stated probability, where there is one."""
+
+
+class Turns(Value):
+    """How often a model changed its answer in a debate."""
+
+    model: str
+    right_to_wrong: int
+    wrong_to_right: int
 
 
 class Entry(Value):
@@ -34,6 +44,13 @@ class Entry(Value):
     failed: float | None = None
     substituted: float | None = None
     by_confidence: tuple[Level, ...] = ()
+    by_tag: tuple[Level, ...] = ()
+    turns: tuple[Turns, ...] = ()
+    on_frontier: bool = False
+    """Whether no other entry is as right for less, or more right for as much."""
+    protocol: str | None = None
+    models: tuple[str, ...] = ()
+    options: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Difference(Value):
@@ -45,6 +62,8 @@ class Difference(Value):
     difference: float
     interval: Interval
     p: float
+    needed: int | None = None
+    """The decisions that would tell the two apart, with 80% power at 5%, if the true gap is the one seen."""
 
     @property
     def is_clear(self) -> bool:
@@ -154,9 +173,33 @@ class Learned(Value):
 class Comparison(Diversity):
     format: Literal[1] = 1
     summary: str = ""
+    headline: str = ""
+    """What to choose, with cost weighed in."""
     decisions: int
     entries: tuple[Entry, ...]
     differences: tuple[Difference, ...]
     bias: Bias
     learned: Learned | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_priced(self) -> bool:
+        """Otherwise calls stand for cost."""
+        return all(each.cost_usd is not None for each in self.entries) and any(each.cost_usd for each in self.entries)
+
+    def price_of(self, entry: Entry) -> float:
+        return (entry.cost_usd or 0) if self.is_priced else entry.calls
+
+    def to_frame(self) -> Any:
+        """The entries as a pandas frame."""
+        require_extra("research", "pandas")
+        import pandas as pd
+
+        rows = [
+            dict(each) | {"interval_low": each.interval[0], "interval_high": each.interval[1]} for each in self.entries
+        ]
+        return pd.DataFrame(rows).drop(columns=["interval", "by_confidence", "by_tag", "turns"]).set_index("name")
+
+    def _repr_html_(self) -> str:
+        shown = ["decisions", "accuracy", "interval_low", "interval_high", "calls", "cost_usd", "on_frontier"]
+        return f"<p>{escape(self.headline)}</p>{self.to_frame()[shown].round(4).to_html()}"

@@ -37,9 +37,12 @@ from ..store.batches import Batch, BatchInfo
 from ..values import digest, sha256
 from .batch_input import read_input
 from .batch_options import BatchOptions, configs_of, parted, settings_of
+from .batch_scoring import judge, scoring_notices
 from .running import Options, configure, set_up
 from .stored import open_store
 from .worker import require_cluster
+
+_SAME_FOR_A_JUDGE = ("providers", "on_event", "store", "cluster", "provider_batch", "concurrency", "session")
 
 
 async def run_batch(
@@ -111,7 +114,14 @@ async def run_batch(
         scope, audit = earlier.get("scope", batch.id if earlier else digest(origin)), earlier.get("audit", "")
         if "audit" in asked:
             audit = review.audit_cutoff(scope, (row.id for row in plan.rows()), asked["audit"])
-        settings = replace(settings, notices=notices, scope=scope, audit=audit)
+        notices += await anyio.to_thread.run_sync(scoring_notices, plan, recipe, asked.get("score"))
+        settings = replace(settings, notices=notices, scope=scope, audit=audit, judge=earlier.get("judge", ""))
+        if settings.score == "judge":
+            config = panels[0].setup.config
+            model = asked.get("judge") or config.chair or config.pool[0]
+            panels[0].adapters.check_name(model.partition("/")[0])
+            same = {name: each for name, each in (common | asked).items() if name in _SAME_FOR_A_JUDGE}
+            settings = replace(settings, grade=judge(run_batch, model, config, settings.caps, same))
         if target:
             shape = _shape(plan, recipe, panels, settings, table)
             settings = replace(

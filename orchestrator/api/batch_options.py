@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ..batch.plan import RunRecipe
 from ..batch.result import Progress
 from ..batch.runner import BatchSettings
+from ..batch.scoring import Method
 from ..decisions import Decision
 from ..engine.results import CONSENT
 from ..errors import InputError
@@ -53,6 +54,9 @@ class _Asked(Options, total=False):
     sheet: str | None
     limit: int | None
     audit: int | None
+    score: Method | None
+    judge: str | None
+    pool_samples: bool
     on_progress: Callable[[Progress], object] | None
 
 
@@ -68,6 +72,13 @@ class BatchOptions(_Asked, total=False):
     consent_confirmed: bool
     inline: bool
     stop_early: bool
+    rounds: int
+    layers: int
+    no_review: bool
+    no_blinding: bool
+    no_lenses: bool
+    fixed_order: bool
+    no_chair: bool
     tools: Sequence[str]
     allow_run: bool
     sandbox_read: Sequence[Path | str]
@@ -114,6 +125,8 @@ def _check(protocol: AnyProtocol, asked: Mapping[str, Any]) -> None:
         raise InputError("--provider-batch only waits for the providers, so it needs no --cluster. Choose one.")
     if min(asked.get("samples", 1), asked.get("concurrency", 1), asked.get("limit", 1)) < 1:
         raise InputError("--samples, --concurrency and --limit count from 1.")
+    if asked.get("score", "exact") not in get_args(Method) or ("judge" in asked and asked.get("score") != "judge"):
+        raise InputError("--score is exact, number or judge, and --judge goes with the last.")
     if not 0 <= asked.get("escalate_below", 0) <= 1:
         raise InputError("--escalate-below takes a probability from 0 to 1.")
 
@@ -144,9 +157,11 @@ def settings_of(
     )
     weights = asked.get("weights")
     more["escalate"] = (asked["escalate_below"], recipes[1]) if recipes[1:] else None
-    more["pooled"] = recipes[0].protocol is POLL and bool(weights or recipes[1:] or is_own_table)
+    more["pooled"] = recipes[0].protocol is POLL and bool(
+        weights or recipes[1:] or is_own_table or asked.get("pool_samples")
+    )
     more["votes_each"] = asked.get("samples", 1)
     at_once = PROVIDER_BATCH_CONCURRENCY if asked.get("provider_batch") else CONCURRENCY
-    plain = asked.keys() & {"keep_going", "provider_batch", "detach", "on_progress", "consent"}
+    plain = asked.keys() & {"keep_going", "provider_batch", "detach", "on_progress", "consent", "score"}
     more |= {name: asked[name] for name in plain}
     return BatchSettings(caps=caps, concurrency=asked.get("concurrency", at_once), weights=weights, **more)

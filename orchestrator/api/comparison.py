@@ -1,7 +1,7 @@
 """Comparing panels, from Python."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,13 +12,13 @@ import anyio
 from ..analysis.result import Comparison
 from ..analysis.study import Study
 from ..batch import output, review
-from ..batch.lines import line
 from ..errors import InputError, require_extra
 from ..formats import streams
 from ..formats.documents import read_document
 from ..formats.writing import Output, write_files
 from ..settings import Settings
-from ..store import batches as stored, rulings
+from ..store import batches as stored
+from ..store.batches import Batch
 from .stored import open_store
 
 
@@ -77,6 +77,7 @@ class _Labels:
 
     def of(self, source: object, row: dict[str, Any]) -> str:
         name = "escalation" if "escalated" in row else row["protocol"]
+        name += "".join(f" {each.replace('_', '-')}" for each in row.get("ablations", ()))
         name += f" {row['panel']}" * (row["panel"] != "default")
         if (source, name) not in self._given:
             self._used[name] += 1
@@ -90,7 +91,7 @@ async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settin
     if first and "run_id" in first[1]:
         for where, row in chain([first], rows):
             try:
-                study.add(row, labels.of(name, row), review.label(row))
+                study.add(row, labels.of(name, row), review.label(row), name)
             except (KeyError, TypeError, AttributeError, ValueError) as error:
                 raise InputError(f"{where}: this is no result as `council batch` writes it ({error!r}).") from None
         return
@@ -99,15 +100,18 @@ async def _add(study: Study, labels: _Labels, name: str | Path, settings: Settin
         of_file = [info.batch_id for info in await stored.recent(store) if info.title == Path(name).name]
         for batch in [await stored.find(store, each) for each in of_file or [str(name)]]:
             study.notes[f"It uses {batch.id}."] = None
-            terms = await output.terms_of(batch)
-            ruled = await rulings.latest(store, terms["scope"])
-            async for item in batch.items(results=True):
-                if item.result:
-                    row = line(item, item.result) | {"seconds": item.seconds}
-                    row = review.reviewed(row, terms, ruled.get(review.row_key(item.decision_id)))
-                    study.add(row, labels.of(batch.id, row), review.label(row))
-                else:
-                    study.notes[f"Batch {batch.id} has runs with no result yet, which are left out."] = None
+            async for row in _stored_rows(batch):
+                study.add(row, labels.of(batch.id, row), review.label(row), batch.id)
+            if (await batch.info()).runs.keys() & {"queued", "running", "interrupted"}:
+                study.notes[f"Batch {batch.id} has runs with no result yet, which are left out."] = None
+
+
+async def _stored_rows(batch: Batch) -> AsyncIterator[dict[str, Any]]:
+    """The rows of its results file, with the time that each took where it is one run."""
+    seconds = {item.run_id: item.seconds async for item in batch.items()}
+    terms = await batch.terms()
+    async for row in output.rows(batch):
+        yield row if terms.get("pooled") or terms["weights"] else row | {"seconds": seconds.get(row["run_id"])}
 
 
 def _lines(path: Path) -> Iterator[tuple[str, Any]]:

@@ -14,7 +14,7 @@ from .plan import PanelSetup
 from .result import Escalation
 from .review import Line
 
-COLUMNS = ("probability", "tied", ("votes", "{model}: {choice}"), "escalated", "confidence", "recommendation")
+COLUMNS = ("answer", "probability", "tied", ("votes", "{model}: {choice}"), "escalated", "confidence", "recommendation")
 
 
 async def pooled(batch: Batch, weights: Weights | None, samples: int) -> AsyncIterator[Line]:
@@ -38,11 +38,12 @@ def _pooled(group: Sequence[Item], weights: Weights | None) -> Line:
     count = {}
     if worst.status != "failed" and worst.not_asked is None:  # One that stopped early has counted all its samples.
         count = rules.weighed(votes, [each.id for each in worst.options], weights) if weights else rules.counted(votes)
+        count = rules.as_answer(count, has_options=bool(worst.options))
     return line(replace(group[0], sample=0), worst.model_copy(update=whole | count).model_dump(mode="json"))
 
 
 def is_unsure(poll: Line, below: float) -> bool:
-    return poll["status"] != "failed" and (poll["option"] is None or poll["probability"] < below)
+    return poll["status"] != "failed" and (not (poll["option"] or poll["answer"]) or poll["probability"] < below)
 
 
 async def lines(batch: Batch, weights: Weights | None, samples: int, below: float) -> AsyncIterator[Line]:
@@ -53,7 +54,10 @@ async def lines(batch: Batch, weights: Weights | None, samples: int, below: floa
         if council and (council.decision_id, council.panel) == (poll["decision_id"], poll["panel"]):
             if council.result:
                 usage = Usage(**poll["usage"]) + Usage(**council.result["usage"])
-                vote = {name: poll[name] for name in ("run_id", "option", "tied", "probability", "votes", "usage")}
+                vote = {
+                    name: poll[name]
+                    for name in ("run_id", "option", "tied", "probability", "votes", "usage", "seats", "not_asked")
+                }
                 yield line(council, council.result) | {"escalated": True, "poll": vote, "usage": usage.model_dump()}
             council = await anext(councils, None)
         elif not is_unsure(poll, below):

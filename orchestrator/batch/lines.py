@@ -7,14 +7,12 @@ from ..store.batches import Batch, Item
 from .review import Line
 
 
-def line(item: Item, result: Mapping[str, Any], answer: str = "option") -> Line:
-    expected = item.scoring["expected"]
-    is_scored = expected is not None and result["status"] in ("complete", "degraded")
+def line(item: Item, result: Mapping[str, Any]) -> Line:
     about = {"panel": item.panel, "sample": item.sample, "question": result.get("question", item.title), **item.scoring}
-    return {**result, **about, "correct": result.get(answer) == expected if is_scored else None}
+    return {**result, **about}
 
 
-async def lines(batch: Batch, answer: str) -> AsyncIterator[Line]:
+async def lines(batch: Batch) -> AsyncIterator[Line]:
     async for item in batch.items(results=True):
         if item.result:
-            yield line(item, item.result, answer)
+            yield line(item, item.result)

@@ -49,7 +49,7 @@ class Shape(Value):
     def cells(self, line: Line) -> list[Any]:
         flat: Line = line | line["usage"]
         if self.beside:
-            flat |= review.summary(line) | {"option": line.get(self.answer)}
+            flat |= review.summary(line) | {"option": line.get(self.answer) or line.get("answer")}
         for name in self.patterns.keys() & line.keys():
             flat[name] = [self.patterns[name].format(**each) for each in line[name]]
         run = "0" if self.beside else sha256(line["panel"], str(line["sample"]))[:6]

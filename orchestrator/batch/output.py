@@ -12,6 +12,7 @@ from . import escalation, review
 from .lines import lines
 from .out_file import OutFile
 from .review import Line
+from .scoring import Scorer
 
 _NAMED = 5
 
@@ -20,13 +21,14 @@ async def rows(batch: Batch) -> AsyncGenerator[Line, None]:
     """A stored batch's rows, as its latest command asked for them."""
     terms = await terms_of(batch)
     weights, below = terms["weights"] and Weights(**terms["weights"]), terms["escalate_below"]
-    listed = lines(batch, terms.get("answer", "option"))
+    listed = lines(batch)
     if weights or terms.get("pooled"):
         given = (batch, weights, terms["samples"])
         listed = escalation.pooled(*given) if below is None else escalation.lines(*given, below)
     ruled = await rulings.latest(batch.store, terms["scope"])
+    scorer = await Scorer.of(batch)
     async for line in listed:
-        yield review.reviewed(line, terms, ruled.get(review.row_key(line["decision_id"])))
+        yield review.reviewed(scorer.scored(line), terms, ruled.get(review.row_key(line["decision_id"])))
 
 
 async def terms_of(batch: Batch) -> Mapping[str, Any]:

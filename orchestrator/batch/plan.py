@@ -1,6 +1,7 @@
 """From decisions to runs. The input is checked whole, and kept in a temporary file, before anything is stored."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ from ..values import canon, digest, sha256
 from .scratch import Scratch
 
 IDENTICAL = "identical_rows"
+ODD_ROWS = "odd_row"
+
+_NO_CASE = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt)\W*|\W+")
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,12 @@ class Plan:
                 self.decisions, self.digest = self.decisions + 1, sha256(self.digest, line)
                 if len(line) > most:
                     most, self.largest = len(line), row
+                cells = [item.text for item in entry.decision.evidence] if entry.number else []
+                if cells and _NO_CASE.fullmatch(cells[0]) and len(self.notices) < 3:
+                    message = (
+                        f"{row.where} holds {cells[0]!r}, and is decided like any other. Remove it if it is no case."
+                    )
+                    self.notices.append(Disclosure(code=ODD_ROWS, message=message))
                 if twin := seen.get(f"packet {row.content}"):
                     copies, example = copies + 1, f"{row.where} and {twin}"
                 else:

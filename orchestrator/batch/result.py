@@ -1,13 +1,16 @@
 """What a batch reports while it runs, and when it ends."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, SerializeAsAny
+from anyio.from_thread import start_blocking_portal
+from pydantic import Field, PrivateAttr, SerializeAsAny
 
 from ..decisions import Packet
 from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure, Result, Usage
+from ..errors import InputError, require_extra
 from ..protocols.panel.result import PanelResult
 from ..values import Value
 
@@ -67,3 +70,27 @@ class BatchResult(Value):
     previews: tuple[PanelResult | SerializeAsAny[Result], ...] = ()
     """The first few decisions, where consent is awaited."""
     escalation: Escalation | None = None
+    judge_usage: Usage | None = None
+    """What `--score judge` cost. It is not in `usage`."""
+    charged_usd: float = 0
+    """What counts against the cap, with earlier commands and the worst case of calls that were lost."""
+
+    _rows: Callable[[], Awaitable[list[dict[str, Any]]]] | None = PrivateAttr(default=None)
+
+    def to_frame(self) -> Any:
+        """The batch's rows as a pandas frame, read from the store."""
+        require_extra("research", "pandas")
+        import pandas as pd
+
+        if self._rows is None:
+            raise InputError("This summary was loaded from a file, and knows no store. Use batch_rows.")
+        # A notebook has an event loop running, so the store is read on one in another thread.
+        with start_blocking_portal() as portal:
+            rows = portal.call(self._rows)
+        return pd.DataFrame([row | row["usage"] for row in rows])
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame().filter(
+            ["decision_id", "status", "final", "expected", "correct", "needs_review", "cost_usd"]
+        )
+        return f"<p>{self.batch_id}: {self.status}, with {len(frame):,} rows.</p>{frame.to_html(max_rows=20)}"

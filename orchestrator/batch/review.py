@@ -36,7 +36,7 @@ def option_named(ruling: str, line: Mapping[str, Any]) -> str | None:
 
 def reviewed(line: Line, terms: Mapping[str, Any], ruling: Ruling | None) -> Line:
     is_audited = sha256(terms["scope"], line["decision_id"]) <= terms.get("audit", "")
-    final = line.get(terms.get("answer", "option")) or line.get("recommendation")
+    final = line.get(terms.get("answer", "option")) or line.get("answer") or line.get("recommendation")
     cause = _doubt(line, (terms["weights"] or {}).get("threshold")) or "audit" * is_audited
     ruled = {"ruling": None, "ruled_by": None, "ruled_at": None}
     if ruling and ruling.ruling:
@@ -82,7 +82,7 @@ def summary(line: Line) -> Line:
     failed = sum(not vote.get("choice") for vote in line.get("votes") or ())
     votes += [f"{name} {count}" for name, count in (("no vote", failed), ("not asked", line.get("not_asked"))) if count]
     axes = [f"{line['converged']} of {len(line['axes'])} axes"] if line.get("axes") else []
-    leading = (line.get("option"), *(line.get("tied") or ()))
+    leading = (line.get("option"), line.get("answer"), *(line.get("tied") or ()))
     reasons = (vote.get("reason") for vote in line.get("votes") or () if vote.get("choice") in leading)
     chance = line.get("probability")
     return {

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -22,14 +22,17 @@ from ..engine.runner import ENDED, TOLD_FIRST, Runner
 from ..protocols.poll.rules import Weights
 from ..protocols.registry import protocol_named
 from ..settings import Config
+from ..store import Store
 from ..store.batches import ACTIVE, CHUNK, Batch, Item, begun
 from ..store.runs import QUEUED
 from . import escalation, local, output
 from .out_file import EditedError, OutFile
-from .plan import IDENTICAL, PanelSetup, Plan, RunRecipe
+from .plan import IDENTICAL, ODD_ROWS, PanelSetup, Plan, RunRecipe
 from .provider_queue import ProviderBatchError, ProviderBatchQueue
 from .result import BatchResult, Progress
+from .scoring import Method
 
+UNSCORED = "scoring"
 PREVIEWS = 3
 REFRESH_SECONDS = 15
 
@@ -48,6 +51,10 @@ class BatchSettings:
     pooled: bool = False
     """Whether the samples of a poll make one row."""
     votes_each: int = 1
+    score: Method = "exact"
+    judge: str = ""
+    """The batch that holds a judge's grades. What it spent counts against the caps."""
+    grade: Callable[[Batch, Spend], Awaitable[BatchResult | None]] | None = None
     consent: bool = False
     keep_going: bool = False
     provider_batch: bool = False
@@ -76,7 +83,9 @@ class BatchRunner:
         self.runners = {
             p.name: Runner(p.setup, batch.store, p.adapters, settings.on_event, self.limits) for p in panels
         }
-        self.note = " ".join(each.message for each in settings.notices if each.code in (*TOLD_FIRST, IDENTICAL))
+        self.note = " ".join(
+            each.message for each in settings.notices if each.code in (*TOLD_FIRST, IDENTICAL, ODD_ROWS, UNSCORED)
+        )
         self._all_runs_listed = False
         """Until all the batch's runs are listed, rewriting the output file could lose rows."""
 
@@ -109,7 +118,8 @@ class BatchRunner:
         if self.settings.escalate:
             estimate = estimate.model_copy(update={"left_out": ("the councils for unsure votes",)})
         self.reused, first = ended.total(), next(self.plan.rows())
-        shown = {"first_packet": first.packet, "disclosures": first.notices}
+        shown: dict[str, Any] = {"first_packet": first.packet, "disclosures": first.notices}
+        shown["charged_usd"] = (await self.spent() + await self._judged()).usd
         return self._result("planned", None, {"estimate": estimate, "out": None, **shown})
 
     @cached_property
@@ -129,7 +139,7 @@ class BatchRunner:
             "answer": self.recipe.protocol.answer,
             "weights": self.settings.weights and self.settings.weights.model_dump(),
             "escalate_below": self.settings.escalate and self.settings.escalate[0],
-            **{name: getattr(self.settings, name) for name in ("scope", "audit", "pooled")},
+            **{name: getattr(self.settings, name) for name in ("scope", "audit", "pooled", "score", "judge")},
         }
 
     async def open(self) -> None:
@@ -165,8 +175,14 @@ class BatchRunner:
                 total += charged(await self.batch.store.entries(each.spec.run_id), self.runners[each.panel].setup)
         return total
 
+    async def _judged(self) -> Spend:
+        usage = Usage()
+        async for item in Batch(self.batch.store, self.settings.judge).items(results=True):
+            usage += Usage(**item.result["usage"]) if item.result else Usage()
+        return Spend(usage.known_cost_usd + usage.unsettled_usd, usage.input_tokens + usage.output_tokens)
+
     async def start(self) -> None:
-        self.limits.budget.spent = await self.spent()
+        self.limits.budget.spent = await self.spent() + await self._judged()
         await self.batch.mark("running")
 
     async def execute(self) -> None:
@@ -269,7 +285,16 @@ class BatchRunner:
 
     async def _conclude(self, seconds: float) -> BatchResult:
         status, cause = await self.conclusion()
+        spent, graded = await self.spent() if self.settings.grade else self.limits.budget.spent, None
+        if status == "finished" and self.settings.grade and (graded := await self.settings.grade(self.batch, spent)):
+            await self.batch.amend(judge=graded.batch_id)
+            if graded.status != "finished":
+                status, cause = "stopped", f"The judge stopped: {graded.error}"
         fields = await self._publish(with_failed=status == "finished") | {"seconds": round(seconds, 2)}
+        fields |= {
+            "judge_usage": graded and graded.usage,
+            "charged_usd": spent.usd + (graded.charged_usd if graded else 0),
+        }
         if self.settings.pooled:  # the rows leave out unfinished decisions, whose cost still counts
             fields["usage"] = sum((await escalation.usage_by_protocol(self.batch)).values(), Usage())
         if self.settings.escalate and status == "finished":
@@ -296,6 +321,7 @@ class BatchRunner:
             else ()
         )
         out = self.settings.out
+        result._rows = partial(_all_rows, self.batch.store.database.location, self.batch.id)
         return result.model_copy(
             update={
                 "disclosures": (*self.settings.notices, *caveats, *result.disclosures, *(out.notices if out else ())),
@@ -311,3 +337,8 @@ class BatchRunner:
         for panel in self.panels:
             text = panel.adapters.redact(text)
         return text
+
+
+async def _all_rows(location: str, batch_id: str) -> list[dict[str, Any]]:
+    async with Store.open(location) as store:
+        return [row async for row in output.rows(Batch(store, batch_id))]

@@ -16,7 +16,15 @@ from .options import expanded
 _COMMANDS: dict[str, Sequence[Any]] = {
     "Decide": [council.run, council.panel],
     "Review": [refutation.refute, refutation.gate, revision.revise],
-    "Many decisions": [batch.batch, batch.batches, batch.rule, batch.cancel, batch.worker, comparison.compare],
+    "Many decisions": [
+        batch.batch,
+        batch.batches,
+        batch.rule,
+        batch.cancel,
+        batch.worker,
+        comparison.compare,
+        comparison.study,
+    ],
     "Serve": [serving.serve, serving.mcp],
     "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
     "Set-up": [starter.init, starter.doctor],

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -46,6 +46,13 @@ class Batching:
     )
     dry_run: DryRunFlag = False
     fresh: Annotated[bool, flag("--fresh", help="After an upgrade, ask again with today's prompts.")] = False
+    score: Annotated[
+        Literal["exact", "number", "judge"] | None,
+        flag("--score", help="How an open answer is held against `expected`. Default: exact."),
+    ] = None
+    judge: Annotated[
+        str | None, flag("--judge", help="The judge. Default: the chair or first model.", metavar="PROVIDER/MODEL")
+    ] = None
     weights: Annotated[
         Path | None,
         flag("--weights", help="Weigh the votes, as `compare --learn` wrote.", panel="Poll", metavar="FILE"),
@@ -88,7 +95,9 @@ def batch(
     ],
     batching: Batching,
     own_sheet: OwnSheet,
-    own: Annotated[dict[str, Any], FlagsOf(without=("repo", "repo_label", "escalate", *OwnSheet.__annotations__))],
+    own: Annotated[
+        dict[str, Any], FlagsOf(without=("repo", "repo_label", "escalate", "score", "judge", *OwnSheet.__annotations__))
+    ],
     panels: Panels,
     watching: Watching,
     out: Annotated[

@@ -26,7 +26,12 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a start
 AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.", panel="Output")]
 ConsentFlag = Annotated[bool, flag("--consent-confirmed", help="Consent to the calls that the run awaits.")]
 ProtocolFlag = Annotated[
-    str, flag("--protocol", help="council (the default), panel, poll, or one that is installed.", metavar="NAME")
+    str,
+    flag(
+        "--protocol",
+        help="council (the default), or another that is installed, such as poll or debate.",
+        metavar="NAME",
+    ),
 ]
 DryRunFlag = Annotated[bool, flag("--dry-run", help="Show the packet, seats, calls and cost. Call no model.")]
 

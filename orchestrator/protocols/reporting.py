@@ -45,7 +45,9 @@ def messages(result: Result, *codes: str) -> list[str]:
 
 def warnings(result: Result) -> list[Block]:
     """What a reader must know before the answer."""
-    lines: list[Line] = [Span(text, "warn") for text in messages(result, "scripted", "small_model", "no_panel")]
+    lines: list[Line] = [
+        Span(text, "warn") for text in messages(result, "scripted", "small_model", "no_panel", "ablation")
+    ]
     if result.status == "degraded":
         lines.append((Span("DEGRADED:", "warn"), " this run gave less than was asked for. See the disclosures."))
     if result.status == "failed":

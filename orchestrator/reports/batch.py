@@ -41,6 +41,8 @@ def report(result: BatchResult) -> Iterator[Block]:
         result.reused
     )
     lines += [f"{result.correct:,} of {result.scored:,} gave the expected answer."] * bool(result.scored)
+    if result.judge_usage:
+        lines += [f"Scores of open answers are model-labelled. The judge took {common.totals(result.judge_usage)}"]
     lines += [f"Rows that need a person's review: {result.needs_review:,}."] * bool(result.needs_review)
     lines += [f"Rows with a ruling: {result.ruled:,}."] * bool(result.ruled)
     lines += [f"In all: {common.totals(result.usage)}", *_saved(result.escalation)]

@@ -11,7 +11,7 @@ from ..protocols import reporting as common
 
 COLUMNS = (
     *("name", "kind", "decisions", "accuracy", "interval_low", "interval_high"),
-    *("calls", "cost_usd", "seconds", "degraded", "failed", "substituted"),
+    *("calls", "cost_usd", "seconds", "degraded", "failed", "substituted", "on_frontier"),
 )
 MOST_DIFFERENCES = 16
 
@@ -33,9 +33,18 @@ def report(made: Comparison, figures: Sequence[Block] = ()) -> Iterator[Block]:
     made = _with_short_names(made)
     yield Heading(f"Comparison over {counted(made.decisions, 'decision')}", 1)
     yield Paragraph(Span(made.summary))
-    yield from _table("Accuracy", ("Entry", "Right", "95% interval", "Calls", "Cost"), list(map(_entry, made.entries)))
+    if made.headline:
+        yield Paragraph(made.headline)
+    head = ("Entry", "Decisions", "Right", "95% interval", "Calls", "Cost", "Frontier")
+    yield from _table("Accuracy", head, list(map(_entry, made.entries)))
     yield from figures
     yield from _differences(made)
+    arms = [(e.name, e.protocol, ", ".join(e.models), options_of(e)) for e in made.entries if e.protocol]
+    yield from _table("Arms", ("Arm", "Protocol", "Models", "Options"), arms)
+    tags = [(tag.level, e.name, f"{tag.count:,}", _share(tag.accuracy)) for e in made.entries for tag in e.by_tag]
+    yield from _table("By tag", ("Tag", "Entry", "Decisions", "Right"), sorted(tags, key=lambda row: row[0]))
+    turns = [(e.name, t.model, str(t.right_to_wrong), str(t.wrong_to_right)) for e in made.entries for t in e.turns]
+    yield from _table("Changes in debate", ("Entry", "Model", "Right to wrong", "Wrong to right"), turns)
     panels = [entry for entry in made.entries if entry.kind == "panel"]
     runs = [
         (each.name, *map(_share, (each.degraded, each.failed, each.substituted)), _number(each.seconds, "{:.1f} s"))
@@ -78,7 +87,12 @@ def _table(title: str, head: Sequence[str], body: Sequence[Sequence[Line]]) -> l
 def _entry(entry: Entry) -> Sequence[Line]:
     name = entry.name if entry.kind in ("model", "repeated") else Span(entry.name)
     span = " to ".join(map(_share, entry.interval))
-    return name, _share(entry.accuracy), span, f"{entry.calls:.3g}", common.money(entry.cost_usd)
+    price = f"{entry.calls:.3g}", common.money(entry.cost_usd)
+    return name, f"{entry.decisions:,}", _share(entry.accuracy), span, *price, "yes" * entry.on_frontier
+
+
+def options_of(entry: Entry) -> str:
+    return ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in entry.options.items())
 
 
 def _differences(made: Comparison) -> Iterator[Block]:
@@ -92,12 +106,13 @@ def _differences(made: Comparison) -> Iterator[Block]:
             f"{gap.difference * 100:+.1f}",
             " to ".join(f"{end * 100:+.1f}" for end in gap.interval),
             Span(f"clear (p = {gap.p:.1g})", "good") if gap.is_clear else f"cannot tell (p = {gap.p:.2f})",
+            "" if gap.is_clear else _number(gap.needed, "{:,}"),
         )
         for gap in made.differences
         if few or {gap.a, gap.b} <= leading
     ]
     title = f"Paired differences, corrected for {counted(len(made.differences), 'comparison')}"
-    yield from _table(title, ("Pair", "Points", "95% interval", "Finding"), body)
+    yield from _table(title, ("Pair", "Points", "95% interval", "Finding", "Decisions needed"), body)
 
 
 def _learned(learned: Learned) -> Iterator[Block]:

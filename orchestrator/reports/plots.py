@@ -1,8 +1,9 @@
-"""A comparison's three plots, as SVG."""
+"""A comparison's plots: for a page, and at the width of a paper's column."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from io import StringIO
+from io import BytesIO, StringIO
 from typing import Any
 
 import matplotlib
@@ -13,9 +14,14 @@ from matplotlib.ticker import PercentFormatter
 from ..analysis.result import Comparison
 from ..document import Picture, brief, visible
 
+COLUMN_INCHES = 3.3
+
 # `parse_math` is off, so that a $ in a name is not read as mathematics.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-_MARKS = {"panel": "D", "plurality": "s", "learned": "*", "model": "o", "repeated": "^"}
+_PAPER = {"font.size": 7.5, "lines.markersize": 4, "lines.linewidth": 1, "pdf.fonttype": 42, "svg.hashsalt": "council"}
+_NO_DATE: Any = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": None}
+_SHAPES = "DosvP^X<"
+_MARKS = {"plurality": "s", "learned": "*", "model": "o", "repeated": "^"}
 
 
 def plots(made: Comparison) -> Iterator[Picture]:
@@ -32,32 +38,77 @@ def plots(made: Comparison) -> Iterator[Picture]:
         yield Picture(title, svg.getvalue())
 
 
+def for_a_paper(made: Comparison) -> Iterator[tuple[str, bytes]]:
+    """Each figure's file name and bytes. PDF's fonts are embedded as TrueType, as publishers ask."""
+    tall = 0.55 + 0.2 * len(made.entries)
+    for name, draw, height in (
+        ("frontier", _cost, 2.3 + 0.075 * len(made.entries)),
+        ("accuracy", _accuracy, tall),
+        ("tags", _tags, tall + 0.3),
+    ):
+        with matplotlib.rc_context(_STYLE | _PAPER), warnings.catch_warnings(action="ignore"):
+            figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
+            for form in _NO_DATE if draw(figure.subplots(), made) else ():
+                figure.savefig(data := BytesIO(), format=form, dpi=300, metadata=_NO_DATE[form])
+                yield f"{name}.{form}", data.getvalue()
+
+
 def _label(name: str) -> str:
     return brief(visible(name.rpartition("/")[2]), 32)
 
 
 def _legend(axes: Any, marks: list[Any], names: list[str]) -> None:
-    axes.legend(marks, names, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    if axes.figure.get_figwidth() > COLUMN_INCHES:
+        axes.legend(marks, names, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        axes.figure.legend(marks, names, frameon=False, loc="outside lower center", ncols=2)
+
+
+def _by_entry(axes: Any, made: Comparison, label: str) -> None:
+    axes.set_yticks(range(len(made.entries)), [_label(entry.name) for entry in made.entries])
+    axes.set(xlabel=label, xlim=(-0.03, 1.03), ylim=(len(made.entries) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.grid(axis="x", linewidth=0.3)
+
+
+def _accuracy(axes: Any, made: Comparison) -> bool:
+    for place, entry in enumerate(made.entries):
+        axes.plot(entry.interval, [place] * 2, color="black", linewidth=0.8)
+        axes.plot(entry.accuracy, place, "o", color="black")
+    _by_entry(axes, made, "Right, with 95% interval")
+    return True
+
+
+def _tags(axes: Any, made: Comparison) -> bool:
+    counts = Counter({tag.level: tag.count for entry in made.entries for tag in entry.by_tag}).most_common(len(_SHAPES))
+    marks = []
+    for (name, _), shape in zip(counts, _SHAPES, strict=False):
+        own = [(t.accuracy, place) for place, e in enumerate(made.entries) for t in e.by_tag if t.level == name]
+        marks += axes.plot(*zip(*own, strict=True), shape, fillstyle="none")
+    _by_entry(axes, made, "Right")
+    _legend(axes, marks, [f"{_label(name)} (n = {count:,})" for name, count in counts])
+    return bool(counts)
 
 
 def _cost(axes: Any, made: Comparison) -> bool:
-    priced = all(each.cost_usd is not None for each in made.entries) and any(each.cost_usd for each in made.entries)
-    places = [(each.cost_usd or 0) if priced else each.calls for each in made.entries]
+    priced, places = made.is_priced, list(map(made.price_of, made.entries))
     colours: dict[str, str] = {}
     marks = []
     for index, (entry, x) in enumerate(zip(made.entries, places, strict=True)):
         colour = colours.setdefault(entry.name.partition(" × ")[0], f"C{len(colours)}")
         errors = [[entry.accuracy - entry.interval[0]], [entry.interval[1] - entry.accuracy]]
-        beside = x + 0.006 * max(places) * places[:index].count(x)  # so that intervals do not hide each other
-        marks.append(
-            axes.errorbar(beside, entry.accuracy, errors, fmt=_MARKS[entry.kind], color=colour, elinewidth=0.8)
+        beside = x + 0.012 * max(places) * places[:index].count(x)  # so that intervals do not hide each other
+        shape = _SHAPES[index % len(_SHAPES)] if entry.kind == "panel" else _MARKS[entry.kind]
+        marks.append(axes.errorbar(beside, entry.accuracy, errors, fmt=shape, color=colour, elinewidth=0.6)[0])
+    best = sorted((x, entry.accuracy) for entry, x in zip(made.entries, places, strict=True) if entry.on_frontier)
+    if best:
+        marks += axes.step(
+            *zip(*best, (max(places), best[-1][1]), strict=True), "--", where="post", color="grey", zorder=0
         )
-    axes.set(
-        xlabel="USD an answer" if priced else "Calls an answer (no prices are known)", ylabel="Right, with 95% interval"
-    )
+    axes.set(xlabel="USD an answer" if priced else "Calls an answer", ylabel="Right, with 95% interval")
     axes.set_xlim(left=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    _legend(axes, marks, [_label(entry.name) for entry in made.entries])
+    _legend(axes, marks, [_label(entry.name) for entry in made.entries] + ["frontier"] * bool(best))
     return True
 
 

@@ -146,6 +146,10 @@ class Batch:
         rows = await self.store.database.rows(select(batches.c.terms).where(self._row))
         return dict(json.loads(rows[0].terms)) if rows else {}
 
+    async def amend(self, **terms: Any) -> None:
+        change = update(batches).where(self._row).values(terms=canon(await self.terms() | terms))
+        await self.store.database.write(lambda connection: connection.execute(change))
+
     async def info(self) -> BatchInfo:
         return (await _described(self.store, self._row))[0]
 

@@ -42,7 +42,7 @@ def own_files(location: str | None) -> list[Path]:
 
 class Database:
     def __init__(self, location: str | None) -> None:
-        location = location or str(default_location())
+        self.location = location = location or str(default_location())
         self.is_shared = postgres.is_url(location)
         self.name = postgres.shown(location) if self.is_shared else location
         self._inline_writer: sqlite.InlineWriter | None = None

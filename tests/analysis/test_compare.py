@@ -19,7 +19,7 @@ def simulated(skills, *, count=300, options=2, samples=1, seed=0, alike=0.0):
     """With chance `alike`, a judge shares the decision's luck with the others."""
     pick, study, names = random.Random(seed), Study(), tuple("abcd"[:options])
     for decision in map(str, range(count)):
-        study.tasks[decision] = task = Task(names, pick.choice(names))
+        study.tasks[decision] = task = Task(names, right := pick.choice(names), {right})
         luck, wrong = pick.random(), [name for name in names if name != task.expected]
         for number, skill in enumerate(skills):
             for sample in range(samples):

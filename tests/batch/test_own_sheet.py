@@ -325,3 +325,8 @@ def test_it_all_goes_through_the_providers_batch_api(job, lab):
     ran = job("--provider-batch", "--stop-early")
     assert (ran.json["complete"], len(lab.other.ids), lab.calls) == (6, 13, [])
     assert table(job.out)[0]["votes"] == "approve 2, not asked 1"
+
+
+def test_a_totals_row_is_flagged_before_paying(job, tmp_path):
+    (tmp_path / "v.csv").write_text("Vendor,Spend\nV0,1\nTotal,1\n")
+    assert "row 3 holds 'Total'" in job("--dry-run", source="v.csv").out

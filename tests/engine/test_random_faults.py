@@ -15,6 +15,8 @@ from orchestrator.engine.runner import Runner
 from orchestrator.engine.setup import Setup
 from orchestrator.protocols.council.protocol import COUNCIL
 from orchestrator.protocols.council.result import CouncilBrief
+from orchestrator.protocols.debate import DEBATE, DebateBrief
+from orchestrator.protocols.mixture import MIXTURE, MixtureBrief
 from orchestrator.protocols.panel.protocol import PANEL
 from orchestrator.protocols.panel.result import PanelBrief
 from orchestrator.settings import load_config
@@ -52,6 +54,8 @@ class Weather:
             reply["confidence"] = pick.choice(LEVELS)
         if "option" in reply:
             reply["option"] = pick.choice(["postgres", "postgres", "keep-csv", "none", "unknown"])
+        if "answer" in reply:
+            reply["answer"] = pick.choice(["postgres", "postgres", "keep-csv", "none"])
         text, stop = json.dumps(reply), "complete"
         if faulty:
             text, stop = pick.choice(
@@ -108,7 +112,23 @@ def check_panel(result, weather):
     assert result.confidence == ("LOW" if tie or most < 2 else "HIGH" if most >= 3 and all_examined else "MEDIUM")
 
 
+def check_debate(result, weather):
+    if result.status != "failed":
+        votes = Counter(vote.choice for vote in result.votes).most_common()
+        assert len(result.votes) == len(weather.replies("solver")) >= 2
+        assert result.option == (None if votes[1:] and votes[1][1] == votes[0][1] else votes[0][0])
+        assert result.stable or result.rounds == 2
+
+
+def check_mixture(result, weather):
+    if result.status != "failed":
+        assert result.option == weather.replies("aggregator")[-1]["answer"].replace("none", "keep-csv")
+        assert len(result.proposals) == len(weather.valid) - 1
+
+
 CASES = {
+    "debate": (DEBATE, lambda packet: DebateBrief(packet=packet), check_debate),
+    "mixture": (MIXTURE, lambda packet: MixtureBrief(packet=packet), check_mixture),
     "council": (COUNCIL, lambda packet: CouncilBrief(packet=packet), check_council),
     "panel": (PANEL, lambda p: PanelBrief(packet=p, decision_domain="design", consent_confirmed=True), check_panel),
 }
@@ -144,7 +164,10 @@ async def storm(store, name, seed):
 
 @pytest.mark.parametrize(
     ("name", "first"),
-    [("council", 0), ("panel", 0), *(pytest.param("council", n, marks=pytest.mark.slow) for n in range(100, 500, 100))],
+    [
+        *((name, 0) for name in CASES),
+        *(pytest.param("council", n, marks=pytest.mark.slow) for n in range(100, 500, 100)),
+    ],
 )
 async def test_a_hundred_runs_with_random_faults(name, first):
     seen = set()

@@ -72,7 +72,7 @@ class PromptBuilder:
         small = self.setup.models[model].small
         shared, packet_digest = self.show(seat.packet) if seat.packet else ("", None)
         stored = self._schema(seat.role, seat.reply)
-        reply = without_null(stored, seat.required)
+        reply = without_null(stored, seat.required, seat.omitted)
         schema, skipped = parsed(reply), frozenset[str]()
         offer = seat.tools.offer if seat.tools else _TREE_ONLY
         task = self.render(seat.role, small=small, packet=seat.packet, **{"offer": offer, **seat.view})

@@ -45,6 +45,10 @@ class Grammar:
         return record({name: schema for name, schema in fields.items() if name not in self.skipped})
 
     @staticmethod
+    def short_answer() -> Schema:
+        return {"type": "string", "pattern": "^(-?[0-9]{1,9}([.][0-9]{1,4})?|[A-Za-z]{1,16}( [A-Za-z]{1,16})?)$"}
+
+    @staticmethod
     def one_of(values: Iterable[object]) -> Schema:
         return {"enum": list(values)}
 

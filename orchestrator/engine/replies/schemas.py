@@ -62,9 +62,9 @@ def not_null(node: Schema) -> Schema:
 
 
 @cache
-def without_null(text: str, fields: tuple[str, ...]) -> str:
-    known = parsed(text)["properties"]
-    return json.dumps(record(known | {name: not_null(known[name]) for name in fields})) if fields else text
+def without_null(text: str, fields: tuple[str, ...], omitted: tuple[str, ...] = ()) -> str:
+    known = {name: field for name, field in parsed(text)["properties"].items() if name not in omitted}
+    return json.dumps(record(known | {name: not_null(known[name]) for name in fields})) if fields or omitted else text
 
 
 def without_later_fields(data: Any, then: Schema, now: Schema) -> Any:

@@ -27,6 +27,8 @@ class Seat(Generic[R]):
     choices: Choices = field(default_factory=dict)
     required: tuple[str, ...] = ()
     """Fields in which the schema that is sent allows no null."""
+    omitted: tuple[str, ...] = ()
+    """Fields with defaults that this seat is not asked for."""
     check: Callable[[R], None] | None = None
     """Checks what the schema cannot. It raises `InvalidReplyError`."""
     tools: Toolbox | None = None

@@ -9,7 +9,7 @@ from .result import CouncilResult
 
 
 def hand_run_files(table: Table, packet: Packet, result: CouncilResult) -> dict[str, str]:
-    if len(result.opinions) < rules.QUORUM:
+    if len(result.opinions) < rules.QUORUM or {"fixed_order", "no_blinding"} & {*result.ablations}:
         return {}
     stage1 = by_hand.Stage1(
         question=packet.question,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from ...decisions import Activation, Packet
 from ...engine.money.estimates import Step, estimate
@@ -10,7 +11,7 @@ from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Round
 from ...engine.rounds.table import Table
 from ..inquiry import flow as inquiry
-from . import rules, seats, skeptics
+from . import ablations, rules, seats, skeptics
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
 from .result import Claim, CouncilBrief, CouncilResult, Mode
 
@@ -46,11 +47,12 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     mode: Mode = await chosen_mode()
     if mode == "lightweight":
         run.disclose(_ASKED_FOR if brief.mode == mode else _FOR_THE_BUDGET)
-    run.keep(mode=mode)
+    run.keep(mode=mode, ablations=(off := brief.ablations))
+    run.disclose(ablations.disclosure(off))
 
-    members = await run.round("opinions", seats.members(table, packet, mode))
+    members = await run.round("opinions", seats.members(table, packet, mode, off))
     opinions, shown = seats.lettered(
-        table, packet, [rules.opinion(table.citations, packet, answer) for answer in members]
+        table, packet, [rules.opinion(table.citations, packet, answer) for answer in members], off
     )
     run.keep(opinions=opinions)
 
@@ -58,8 +60,8 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     if len(opinions) < rules.QUORUM:
         mode = "solo"
         run.disclose(_NO_COUNCIL)
-    else:
-        reviewers = await _review(run, packet, members, shown, mode)
+    elif "no_review" not in off:
+        reviewers = await _review(run, packet, members, shown, mode, off)
         if not reviewers:
             run.disclose(_NO_BALLOT)
         elif len(reviewers) == 1 and mode == "standard":
@@ -70,12 +72,17 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     run.keep(mode=mode, reviews=reviews, aggregate=ranked)
 
     rules.require_one_packet(table.show(packet)[1], [*members, *reviewers])
+    if "no_chair" in off and ranked:
+        run.disclose(rules.self_review(opinions, reviews))
+        top = ablations.in_place_of_a_chair(opinions, ranked)
+        return _conclude(run, packet, top, (), mode, lost_members=len(members.lost), who="The top-ranked member")
+    blind: Any = (lambda data: data) if "no_blinding" in off else seats.blinder(table, packet, [*opinions, *reviews])
     seat = seats.chair(
         table,
         packet,
         mode=mode,
         shown=shown,
-        critiqued=seats.critiques(table, reviews, seats.blinder(table, packet, [*opinions, *reviews])),
+        critiqued=seats.critiques(table, reviews, blind),
         ranked=ranked,
         authors=members.models,
         reviewed_by=reviewers.models,
@@ -109,10 +116,10 @@ def affordable_mode(table: Table, brief: CouncilBrief) -> Mode:
 
 
 async def _review(
-    run: Run, packet: Packet, members: Round[MemberReply], shown: seats.Responses, mode: Mode
+    run: Run, packet: Packet, members: Round[MemberReply], shown: seats.Responses, mode: Mode, off: Sequence[str]
 ) -> Round[ReviewerReply]:
     start, count = seats.size(run.table, mode)
-    seat = partial(seats.reviewers, run.table, packet, shown, start=start)
+    seat = partial(seats.reviewers, run.table, packet, shown, start=start, off=off)
     reviewers = await run.round("reviews", seat(range(count), avoid=members.models))
     if mode == "standard" and len(reviewers) < rules.QUORUM:
         failed = {lost.model for lost in reviewers.lost}
@@ -124,16 +131,24 @@ async def _review(
 
 
 def _conclude(
-    run: Run, packet: Packet, chair: ChairReply, claims: tuple[Claim, ...], mode: Mode, *, lost_members: int
+    run: Run,
+    packet: Packet,
+    chair: ChairReply,
+    claims: tuple[Claim, ...],
+    mode: Mode,
+    *,
+    lost_members: int,
+    who: str = "The chair",
 ) -> CouncilResult:
     opinions, ranked = run.kept["opinions"], run.kept["aggregate"]
     option = packet.resolve(chair.option)
     limits = list(rules.ceilings(chair, claims, mode=mode, lost_members=lost_members, ranked=ranked is not None))
-    confidence, reasons = rules.confidence(chair, limits)
+    confidence, reasons = rules.confidence(chair, limits, who)
     run.disclose(departure := rules.departure(option, opinions, ranked))
     return CouncilResult(
         **run.kept,
         option=option,
+        answer=chair.answer,
         recommendation=chair.recommendation,
         confidence=confidence,
         confidence_reasons=reasons,
@@ -149,7 +164,7 @@ def _conclude(
 def _steps(table: Table, brief: CouncilBrief, mode: Mode) -> list[Step]:
     asks = brief.if_warranted and brief.activation is None
     triage = [Step("triage", [seats.triage(table, brief.packet)])] if asks else []
-    steps = [*triage, *seats.steps(table, brief.packet, mode)]
+    steps = [*triage, *seats.steps(table, brief.packet, mode, brief.ablations)]
     if brief.skeptics:
         steps.append(Step("claims", skeptics.planned(table, brief.packet, brief.skeptics, steps[-1].seats[0].model)))
     return inquiry.before(steps, table, brief, brief.packet, seats.taken_lenses(table, brief.packet, mode))

@@ -29,6 +29,7 @@ class Citation(Value):
 class MemberReply(Value):
     option: str | None
     recommendation: Text
+    answer: str | None = None
     decisive_evidence: tuple[Citation, ...]
     conflicts_and_gaps: tuple[str, ...]
     assumptions: tuple[str, ...]
@@ -79,6 +80,7 @@ class ChairReply(Value):
     not_covered: tuple[str, ...] = ()
     option: str | None
     recommendation: Text
+    answer: str | None = None
     dissent: tuple[str, ...]
     unresolved_disagreements: tuple[Disagreement, ...]
     decision_changers: tuple[str, ...]

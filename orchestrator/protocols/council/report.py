@@ -152,5 +152,5 @@ def _opinions(result: CouncilResult) -> Iterator[Block]:
                 f"{verified} of {len(opinion.decisive_evidence)}",
             )
         )
-    yield Heading("Opinions, as ranked blind" if standings else "Opinions")
+    yield Heading("Opinions, as ranked blind" if standings and "no_blinding" not in result.ablations else "Opinions")
     yield Grid(("Place", "Label", "Seat and lens", "Option", "Confidence", "Quotes verified"), rows)

@@ -18,6 +18,7 @@ class CouncilBrief(InquiryBrief):
     activation: Activation | None = None
     skeptics: int = 0
     """How many skeptics test each of the chair's claims."""
+    ablations: tuple[str, ...] = ()
 
 
 class CheckedCitation(Citation):
@@ -76,6 +77,9 @@ class CouncilResult(Result):
     packet_digest: str = ""
     inquiry: Inquiry | None = None
     option: str | None = None
+    answer: str | None = None
+    """The short answer to an open question, where it has one."""
+    ablations: tuple[str, ...] = ()
     recommendation: str | None = None
     confidence: Confidence | None = None
     confidence_reasons: tuple[Prose, ...] = ()

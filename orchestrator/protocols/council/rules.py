@@ -99,10 +99,12 @@ def ceilings(
         yield "medium", "no claim that holds rests on a verified quote of formal, contract or measured evidence"
 
 
-def confidence(chair: ChairReply, limits: Sequence[tuple[Confidence, str]]) -> tuple[Confidence, tuple[str, ...]]:
+def confidence(
+    chair: ChairReply, limits: Sequence[tuple[Confidence, str]], who: str = "The chair"
+) -> tuple[Confidence, tuple[str, ...]]:
     """The chair's confidence, lowered to the lowest ceiling, and the reasons. It is never raised or averaged."""
     level = min([chair.confidence, *(ceiling for ceiling, _ in limits)], key=LEVELS.index)
-    own = f"The chair said {chair.confidence}. {chair.confidence_basis}".strip()
+    own = f"{who} said {chair.confidence}. {chair.confidence_basis}".strip()
     reasons = [f"At most {ceiling}: {reason}." for ceiling, reason in limits]
     return level, (own, *(reasons or ["No rule lowers it."]))
 

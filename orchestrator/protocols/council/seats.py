@@ -1,7 +1,7 @@
 """The council's seats: which model takes each, and all that it is shown."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice, permutations
 from typing import Any
@@ -60,8 +60,14 @@ def taken_lenses(table: Table, packet: Packet, mode: Mode) -> Sequence[Lens]:
     return taken
 
 
-def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]:
-    taken = taken_lenses(table, packet, mode)
+def _omitted(packet: Packet) -> tuple[str, ...]:
+    return ("answer",) if packet.options else ()
+
+
+def members(table: Table, packet: Packet, mode: Mode, off: Collection[str] = ()) -> list[Seat[MemberReply]]:
+    taken: Sequence[Lens | None] = (
+        [None] * size(table, mode)[0] if "no_lenses" in off else taken_lenses(table, packet, mode)
+    )
     return [
         Seat(
             id=f"member-{number}",
@@ -70,7 +76,8 @@ def members(table: Table, packet: Packet, mode: Mode) -> list[Seat[MemberReply]]
             reply=MemberReply,
             packet=packet,
             view={"lens": lens, **_task(table, packet)},
-            lens=lens.name,
+            lens=lens.name if lens else None,
+            omitted=_omitted(packet),
             choices={"option": packet.answers},
             required=_required(table, packet),
             check=partial(rules.require_option, packet),
@@ -85,8 +92,10 @@ def blinder(table: Table, packet: Packet, authors: Sequence[Opinion | Review]) -
     return table.blinder(packet, {author.seat: author.model for author in authors}, names)
 
 
-def _blinded(table: Table, opinion: Opinion, blind: Blinder) -> Any:
+def _blinded(table: Table, opinion: Opinion, blind: Callable[[Any], Any]) -> Any:
     data = table.as_asked("member", MemberReply, opinion.model_dump(exclude={"label", "seat", "lens", "model"}))
+    if data.get("answer") is None:
+        data.pop("answer", None)
     for citation in data["decisive_evidence"]:
         problem = citation.pop("problem")
         citation["check"] = "verified" if citation.pop("verified") else f"unverified: {problem}"
@@ -102,23 +111,43 @@ def as_hand_run(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> li
     ]
 
 
-def lettered(table: Table, packet: Packet, opinions: Sequence[Opinion]) -> tuple[tuple[Opinion, ...], Responses]:
+def lettered(
+    table: Table, packet: Packet, opinions: Sequence[Opinion], off: Collection[str] = ()
+) -> tuple[tuple[Opinion, ...], Responses]:
     """The opinions shuffled and labelled, and what other seats are shown of them."""
     by_seat = {opinion.seat: opinion for opinion in opinions}
-    order = by_hand.shuffle(as_hand_run(table, packet, opinions), table.seed)
+    order = as_hand_run(table, packet, opinions)
+    order = order if "fixed_order" in off else list(by_hand.shuffle(order, table.seed))
     labelled = {f"Response {letters(index)}": response for index, response in enumerate(order)}
     return (
         tuple(by_seat[response.member].model_copy(update={"label": label}) for label, response in labelled.items()),
-        {label: json.loads(response.content) for label, response in labelled.items()},
+        {
+            label: _signed(table, by_seat[response.member]) if "no_blinding" in off else json.loads(response.content)
+            for label, response in labelled.items()
+        },
     )
 
 
+def _signed(table: Table, opinion: Opinion) -> Any:
+    return _blinded(table, opinion, lambda data: data) | {"author": opinion.model, "lens": opinion.lens}
+
+
 def reviewers(
-    table: Table, packet: Packet, shown: Responses, numbers: range, *, start: int, avoid: Collection[str]
+    table: Table,
+    packet: Packet,
+    shown: Responses,
+    numbers: range,
+    *,
+    start: int,
+    avoid: Collection[str],
+    off: Collection[str] = (),
 ) -> list[Seat[ReviewerReply]]:
     labels = list(shown)
     models = table.models(len(numbers), start=start + numbers.start, avoid=avoid)
-    orders = [{label: shown[label] for label in turned(labels, n)} if shown else {} for n in numbers]
+    orders = [
+        {label: shown[label] for label in turned(labels, 0 if "fixed_order" in off else n)} if shown else {}
+        for n in numbers
+    ]
     return [
         Seat(
             id=f"reviewer-{number + 1}",
@@ -136,7 +165,7 @@ def reviewers(
     ]
 
 
-def critiques(table: Table, reviews: Sequence[Review], blind: Blinder) -> list[Any]:
+def critiques(table: Table, reviews: Sequence[Review], blind: Callable[[Any], Any]) -> list[Any]:
     said = (review.model_dump(exclude={"seat", "model", "reading_order"}) for review in reviews)
     return [blind(table.as_asked("reviewer", ReviewerReply, each)) for each in said]
 
@@ -176,22 +205,25 @@ def chair(
         required=_required(table, packet),
         check=partial(rules.require_option, packet),
         grammar=partial(_citation_grammar, packet, "checked_claims"),
+        omitted=_omitted(packet),
         substitutes=len(table.setup.models),
         avoid=authors,
     )
 
 
-def steps(table: Table, packet: Packet, mode: Mode) -> list[Step]:
-    first = members(table, packet, mode)
+def steps(table: Table, packet: Packet, mode: Mode, off: Collection[str] = ()) -> list[Step]:
+    first = members(table, packet, mode, off)
     authors = frozenset(seat.model for seat in first)
-    second = reviewers(table, packet, {}, range(size(table, mode)[1]), start=len(first), avoid=authors)
+    second = reviewers(
+        table, packet, {}, range(0 if "no_review" in off else size(table, mode)[1]), start=len(first), avoid=authors
+    )
     last = chair(
         table, packet, mode=mode, shown={}, authors=authors, reviewed_by=frozenset(seat.model for seat in second)
     )
     return [
         Step("opinions", first),
         Step("reviews", second, reads=len(first)),
-        Step("synthesis", [last], reads=len(first) + len(second)),
+        Step("synthesis", [] if "no_chair" in off else [last], reads=len(first) + len(second)),
     ]
 
 
@@ -212,6 +244,7 @@ def _citation_grammar(packet: Packet, field: str, grammar: Grammar) -> dict[str,
     return {
         field: grammar.each([{"anyOf": citations}] if citations else []),
         "option": grammar.one_of([option.id for option in packet.options] or [None]),
+        "answer": grammar.short_answer(),
     }
 
 

@@ -10,9 +10,8 @@ from .result import PollResult
 def report(result: PollResult) -> Iterator[Block]:
     yield common.title(result.question)
     if result.probability is not None:
-        leading = (
-            common.option_text(result.option, result.options) if result.option else f"A tie: {', '.join(result.tied)}"
-        )
+        winner = result.option or result.answer
+        leading = common.option_text(winner, result.options) if winner else f"A tie: {', '.join(result.tied)}"
         yield Paragraph((Span(leading), f" ({result.probability:.0%} of the seats)"))
         yield Grid(
             ("Model", "Choice", "Reason"), [(v.model, v.choice or "no vote", Markdown(v.reason)) for v in result.votes]

@@ -29,8 +29,8 @@ class PollBrief(EarlyStop):
     @field_validator("packet")
     @classmethod
     def _has_options(cls, packet: Packet) -> Packet:
-        if len(packet.options) < 2:
-            raise ValueError("a poll needs two options or more. List them, or use a council for an open question")
+        if len(packet.options) == 1:
+            raise ValueError("a poll needs two options or more, or none for an open question")
         return packet
 
 
@@ -55,6 +55,8 @@ class PollResult(Result):
     packet_digest: str = ""
     votes: tuple[PollVote, ...] = ()
     option: str | None = None
+    answer: str | None = None
+    """The winner, on an open question."""
     tied: tuple[str, ...] = ()
     probability: float | None = None
     """The leading option's share of all seats. With learned weights, the chance that it is right."""
@@ -64,4 +66,4 @@ class PollResult(Result):
 
     @property
     def headline(self) -> str:
-        return self.option or (f"tie: {', '.join(self.tied)}" if self.tied else "")
+        return self.option or self.answer or (f"tie: {', '.join(self.tied)}" if self.tied else "")

@@ -37,6 +37,11 @@ def counted(votes: Sequence["PollVote"], seats: int = 0) -> dict[str, Any]:
     return _leading({option: count / (seats or len(votes)) for option, count in counts.items()})
 
 
+def as_answer(count: Mapping[str, Any], *, has_options: bool) -> dict[str, Any]:
+    """On an open question the winner is an `answer`, and no option."""
+    return dict(count) if has_options else {**count, "option": None, "answer": count["option"]}
+
+
 def weight_of(model: str, weights: Weights | None, samples: int) -> float:
     # A model's samples are far from independent, so more than were learned from add no weight.
     return min(1, weights.samples / samples) * (weights.of(model) or 0) if weights else 1
