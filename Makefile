@@ -31,6 +31,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[local,research,cluster,serve,azure,bedrock,vertex,dev]'
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[local,research,cluster,serve,azure,bedrock,vertex,otel,dev]'
 	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
 	touch $@

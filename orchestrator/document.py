@@ -104,6 +104,9 @@ class Record:
     pros: Mapping[str, Sequence[str]]
     cons: Mapping[str, Sequence[str]]
     drivers: Sequence[str] = ()
+    supersedes: str | None = None
+    """The run whose record this one replaces."""
+    changed: Sequence[Line] = ()
 
 
 def section(title: str, lines: Iterable[Line], *, level: int = 2) -> list[Block]:

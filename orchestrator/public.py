@@ -41,7 +41,9 @@ from .api.running import (
     estimate_run as estimate_run,
     run_protocol as run_protocol,
 )
+from .api.sequels import follow_up as follow_up, revisit as revisit
 from .api.session import Session as Session, open_session as open_session
+from .api.spending import Spending as Spending, cost as cost
 from .api.stored import delete_run as delete_run, list_runs as list_runs, load_result as load_result
 from .api.study import StudyResult as StudyResult, run_study as run_study
 from .api.worker import run_worker as run_worker

@@ -26,7 +26,7 @@ def isolated(request, tmp_path_factory, monkeypatch):
     live = request.node.get_closest_marker("live")
     for name in list(os.environ):
         ours = name.startswith("COUNCIL_") and not name.startswith("COUNCIL_TEST_")
-        if ours or (not live and (name.endswith("_API_KEY") or name.startswith(("OPENAI_", "ANTHROPIC_")))):
+        if ours or (not live and (name.endswith("_API_KEY") or name.startswith(("OPENAI_", "ANTHROPIC_", "OTEL_")))):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home))

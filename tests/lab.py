@@ -109,6 +109,9 @@ def kill_at(lab, arguments, *, answered, how=signal.SIGKILL):
         assert events["call.sent"] > answered, events
         time.sleep(0.2)  # the requests on their way arrive
         process.send_signal(how)
+        if how == signal.SIGINT:  # The first one waits for the call that hangs.
+            next(line for line in process.stderr if line.startswith("Waiting for"))
+            process.send_signal(how)
         err = process.stderr.read()
     lab.calls.clear()
     lab.script = script

@@ -23,6 +23,7 @@ ANSWER = f"# The limiter\n\nUse **one** `INCR`.\n\n````python\n{CODE}````\n\n1. 
 
 _SIGNS = {
     "exhibits": "investigator",
+    "assessments": "assessor",
     "decisive_evidence": "member",
     "ranking": "reviewer",
     "checked_claims": "chair",
@@ -173,6 +174,10 @@ def critic(call, **changes):
 
 def voter(call, **changes):
     return {"reason": "It is safer.", "option": min(options_in(call))} | changes
+
+
+def assessor(call, **changes):
+    return {"assessments": []} | changes
 
 
 def solver(call, **changes):

@@ -108,6 +108,8 @@ async def run_batch(
         notices: list[Disclosure] = []
         if not asked.get("fresh"):
             panels, notices = await as_begun(store, origin, plan, recipes, panels)
+        for panel in panels:
+            await panel.setup.learn(store, recipe.protocol.name)
         notices += [*source.notices, *plan.notices, *plan.context_warnings(recipe, panels)]
         batch = Batch(store, batch_id(origin, recipe, panels))
         earlier = await batch.terms()

@@ -32,6 +32,16 @@ class DecisionOptions(Options, total=False):
     sandbox_read: Sequence[Path | str]
 
 
+class CouncilKeywords(DecisionOptions, total=False):
+    """Those, and the ablations."""
+
+    no_review: bool
+    no_blinding: bool
+    no_lenses: bool
+    fixed_order: bool
+    no_chair: bool
+
+
 async def run_council(
     decision: DecisionLike,
     *,
@@ -40,7 +50,7 @@ async def run_council(
     refute: bool = False,
     tier: str = "Standard",
     root: Path | str | None = None,
-    **options: Unpack[DecisionOptions],
+    **options: Unpack[CouncilKeywords],
 ) -> CouncilResult:
     """Put a decision before isolated members, blind reviewers and a chair.
 

@@ -87,6 +87,18 @@ def check_options(options: Options) -> None:
         raise InputError("A run's id is up to 80 letters, digits and hyphens.")
 
 
+def _sequel(decision: Decision) -> list[Disclosure]:
+    if not decision.earlier:
+        return []
+    if "conditions" in decision.earlier:
+        return [
+            Disclosure(code="revisit", message=f"This revisits run {decision.earlier['run_id']}, blind to its answer.")
+        ]
+    return [
+        Disclosure(code="follow_up", message=f"This follows up run {decision.earlier['run_id']}, and reads its answer.")
+    ]
+
+
 def _job(protocol: AnyProtocol, decision: DecisionLike | None, root: Path | None, case: Case, own: BaseModel) -> Job:
     about: dict[str, Any] = {}
     if (decision is None) == protocol.takes_decision:
@@ -100,7 +112,12 @@ def _job(protocol: AnyProtocol, decision: DecisionLike | None, root: Path | None
         case = replace(
             case, packet=packet, leading=decision.leading, activation=decision.activation, own_files=decision.own_files
         )
-        about = {"decision_id": decision.id, "notices": reading_notices(decision, packet), "embed": True}
+        case = replace(case, earlier=decision.earlier)
+        about = {
+            "decision_id": decision.id,
+            "notices": [*reading_notices(decision, packet), *_sequel(decision)],
+            "embed": True,
+        }
     brief = protocol.brief_for(case, own, "the options")
     if protocol.notices:
         about["notices"] = [*about.get("notices", ()), *protocol.notices(case.config, brief)]
@@ -174,6 +191,7 @@ def runner_for(setup: Setup, session: Session, options: Options) -> Runner:
 async def _table_for(job: Job, session: Session, options: Options, *, load: bool) -> tuple[Table, list[Disclosure]]:
     adapters = session.adapters(job.config, options.get("providers"))
     setup, notices = await set_up(job.config, adapters, [job.protocol], embed=job.embed, load=load)
+    await setup.learn(session.store, job.protocol.name)
     rotation = options.get("rotation")
     if rotation is None:
         rotation = await session.store.next_rotation(rotation_key(job.protocol.name, setup.config.pool))

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from ..decisions import Activation, Packet, build_packet
 from ..decisions.many import Entry
 from ..engine.calls.adapters import Adapters
-from ..engine.money.estimates import Estimate, context_warnings
+from ..engine.money.estimates import COSTS, Estimate, context_warnings
 from ..engine.protocol import Case, Protocol
 from ..engine.results import Disclosure, reading_notices
 from ..engine.rounds.table import Table
@@ -227,7 +227,7 @@ class Plan:
                 for name, total in totals.items():
                     amount = getattr(one, name)
                     totals[name] = None if None in (total, amount) else total + amount * left
-        for name in ("cost_usd", "max_cost_usd"):
+        for name in COSTS:
             totals[name] = totals[name] and round(totals[name] * price, 6)
         return Estimate(**totals | {"seconds": max(slowest, totals["seconds"] // at_once)}, seats=(), assumes=assumes)
 

@@ -14,7 +14,7 @@ from . import batch, by_hand, comparison, council, refutation, revision, serving
 from .options import expanded
 
 _COMMANDS: dict[str, Sequence[Any]] = {
-    "Decide": [council.run, council.panel],
+    "Decide": [council.run, council.panel, council.revisit, council.follow_up],
     "Review": [refutation.refute, refutation.gate, revision.revise],
     "Many decisions": [
         batch.batch,
@@ -26,7 +26,7 @@ _COMMANDS: dict[str, Sequence[Any]] = {
         comparison.study,
     ],
     "Serve": [serving.serve, serving.mcp],
-    "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.delete],
+    "Stored runs": [stored.runs, stored.show, stored.resume, stored.verify, stored.export, stored.cost, stored.delete],
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
 }

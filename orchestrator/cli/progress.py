@@ -103,15 +103,15 @@ def batch_progress(watching: Watching) -> Iterator[Callable[[Progress], None] | 
         with progress(watching):
             yield None
         return
-    began, first, printed = time.monotonic(), None, ("", 0.0)
+    began, first, printed = time.monotonic(), Progress("", 0, 0, 0), ("", 0.0)
     bar = Bar(BarColumn(), TextColumn("{task.description}", markup=False), console=console, transient=True)
     task = bar.add_task("Checking the input", total=None)
 
     def show(now: Progress) -> None:
         nonlocal began, first, printed
-        if first is None:
-            began, first = time.monotonic(), now.done
-        rate = (now.done - first) / max(time.monotonic() - began, 1e-3)
+        if first.batch_id != now.batch_id:
+            began, first = time.monotonic(), now
+        rate = (now.done - first.done) / max(time.monotonic() - began, 1e-3)
         left = (
             f"{rate * 60:,.0f} a minute, {timedelta(seconds=round((now.total - now.done) / rate))} left" if rate else ""
         )

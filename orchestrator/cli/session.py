@@ -14,12 +14,13 @@ import anyio
 import typer
 from rich.console import Console
 
-from ..api.resuming import resume_run
-from ..api.running import Options, convene, estimate_run
+from ..api.resuming import caps_to_finish, resume_run
+from ..api.running import DryRun, Options, convene, estimate_run
 from ..api.session import store_of
 from ..api.stored import load_run
 from ..decisions import Decision, Packet
-from ..document import Block, visible
+from ..document import Block, counted, visible
+from ..engine.calls.patience import PATIENCE, Patience
 from ..engine.events import Event
 from ..engine.results import Result
 from ..errors import CouncilError, InputError, InterruptedRunError, StoreError
@@ -77,12 +78,14 @@ def until_signalled(work: Callable[[anyio.Event], Awaitable[T]], go_on: Callable
     errors: list[Exception] = []
 
     async def watched() -> None:
-        drain = anyio.Event()
+        drain, working, patience = anyio.Event(), anyio.CancelScope(), Patience()
         async with anyio.create_task_group() as group:
             if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-                await group.start(_cancel_on_signal, group.cancel_scope, drain if drains else None)
+                await group.start(_cancel_on_signal, working, drain if drains else None, patience)
+                PATIENCE.set(None if drains else patience)
             try:
-                results.append(await work(drain))
+                with working:
+                    results.append(await work(drain))
             except Exception as error:  # raised below, outside an exception group
                 errors.append(error)
             group.cancel_scope.cancel()
@@ -98,14 +101,24 @@ def until_signalled(work: Callable[[anyio.Event], Awaitable[T]], go_on: Callable
     return results[0]
 
 
-async def _cancel_on_signal(scope: anyio.CancelScope, drain: anyio.Event | None, *, task_status: Any) -> None:
+async def _cancel_on_signal(
+    scope: anyio.CancelScope, drain: anyio.Event | None, patience: Patience, *, task_status: Any
+) -> None:
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         task_status.started()
         if drain:
             await anext(signals)
             drain.set()
-        await anext(signals)
+        first = await anext(signals)
         scope.cancel()
+        if first == signal.SIGINT and patience.in_flight:
+            waiting = counted(patience.in_flight, "call")
+            print(
+                f"Waiting for {waiting} in flight, which you pay for either way. Ctrl-C again cuts off.",
+                file=sys.stderr,
+            )
+            await anext(signals)
+        patience.run_out()
 
 
 def show(value: object, blocks: Iterable[Block], format: str) -> None:
@@ -124,8 +137,7 @@ def hold(
 ) -> None:
     """Run a protocol or estimate it, and print what comes of it. At a terminal it asks for the consent that is due."""
     if dry_run:
-        plan = wait_for(estimate_run(protocol, decision, **given, **limits.options()))
-        show(plan, listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps), output.chosen)
+        _show_plan(wait_for(estimate_run(protocol, decision, **given, **limits.options())), output)
         return
     if output.chosen == "adr" and not protocol_named(protocol).record:
         raise InputError(f"A {protocol} has no decision to record as an ADR. Choose another --format.")
@@ -141,6 +153,19 @@ def hold(
         run_id = result.run_id
         result = drive(lambda options: resume_run(run_id, consent_confirmed=True, **options), limits, watching)
     finish(result, limits, output, watching)
+
+
+def hold_sequel(
+    work: Callable[..., Awaitable[Any]], limits: Limits, output: Output, watching: Watching, *, dry_run: bool
+) -> None:
+    if dry_run:
+        _show_plan(wait_for(work(dry_run=True, **limits.options())), output)
+    else:
+        finish(drive(lambda options: work(**options), limits, watching), limits, output, watching)
+
+
+def _show_plan(plan: DryRun, output: Output) -> None:
+    show(plan, listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=plan.fits_caps), output.chosen)
 
 
 def _says_yes(question: str) -> bool:
@@ -175,10 +200,10 @@ def finish(result: Result, where: Where, output: Output, watching: Watching) -> 
 
 def conclude(result: Result, where: Where, watching: Watching) -> NoReturn:
     if result.status == "failed":
-        print(
-            f"Failed: {visible(result.error or '')}\nGo on with: {resume_command(result.run_id, where)}",
-            file=sys.stderr,
-        )
+        caps = wait_for(caps_to_finish(result.run_id, **where.settings()))
+        more = "".join(f" --{name.replace('_', '-')} {cap}" for name, cap in caps.items())
+        print(f"Failed: {visible(result.error or '')}", file=sys.stderr)
+        print(f"Go on with: {resume_command(result.run_id, where)}{more}", file=sys.stderr)
     if result.status == "awaiting_consent":
         print(f"To go on: {resume_command(result.run_id, where)} --consent-confirmed", file=sys.stderr)
     refused = not (result.passed_strictly if watching.strict else result.passed)

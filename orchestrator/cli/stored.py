@@ -3,7 +3,7 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -77,6 +77,38 @@ def export(
     from .session import wait_for
 
     print(wait_for(export_run(run, out, **where.settings())).absolute())
+
+
+def cost(
+    where: Where,
+    since: Annotated[str | None, flag("--since", help="The first day, such as 2026-03-31.", metavar="DATE")] = None,
+    by: Annotated[Literal["model", "day", "protocol", "batch"], flag("--by", help="Default: model.")] = "model",
+    format: Annotated[Literal["text", "md", "csv", "json"], flag("--format", help="Default: text.")] = "text",
+    json: AsJson = False,
+) -> None:
+    """Add up what the stored runs have cost."""
+    from ..api.spending import cost as add_up
+    from ..document import Block, Grid, Paragraph
+    from ..engine.results import Usage
+    from ..formats.sheets import as_csv
+    from ..protocols.reporting import money
+    from . import session
+
+    spent = session.wait_for(add_up(by=by, since=since, **where.settings()))
+    if format == "csv" and not json:
+        rows = ({by: name, **dict(usage)} for name, usage in spent.groups.items())
+        sys.stdout.write(as_csv(rows, [by, *Usage.model_fields]))
+        return
+
+    def cells(name: str, usage: Usage) -> list[str]:
+        counts = (f"{each:,}" for each in (usage.calls, usage.input_tokens, usage.output_tokens))
+        known = money(usage.known_cost_usd) + " + unknown" * (usage.cost_usd is None)
+        return [name, *counts, known, money(usage.unsettled_usd) if usage.unsettled_calls else ""]
+
+    head = (by.capitalize(), "Calls", "Tokens in", "Tokens out", "Cost", "Unsettled")
+    blocks: list[Block] = [Grid(head, [cells(*each) for each in (*spent.groups.items(), ("In all", spent.total))])]
+    note = "Unsettled is the most that calls with no known outcome may have cost. It is not in Cost."
+    session.show(spent, blocks + [Paragraph(note)] * bool(spent.total.unsettled_calls), "json" if json else format)
 
 
 def delete(run: RunName, where: Where) -> None:

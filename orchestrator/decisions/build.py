@@ -19,6 +19,7 @@ _COPIED = [name for name in Packet.model_fields if name not in ("options", "evid
 
 def build_packet(decision: Decision, *, root: Path | None = None, rubric: Sequence[str] = ()) -> Packet:
     """Build the packet from files under the decision's folder or `root`. `rubric` is used if it has none."""
+    refuse_own_record(decision)
     files = _Files(decision, root)
     return Packet(
         **{name: getattr(decision, name) for name in _COPIED},
@@ -27,6 +28,14 @@ def build_packet(decision: Decision, *, root: Path | None = None, rubric: Sequen
         sources=tuple(files.source(item, f"sources[{i}]") for i, item in enumerate(decision.sources)),
         rubric=decision.rubric or ((rubric,) if isinstance(rubric, str) else tuple(rubric)),
     )
+
+
+def refuse_own_record(decision: Decision) -> None:
+    if run := (decision.earlier or {}).get("record_of"):
+        raise InputError(
+            "Council wrote this record, so it shows the old verdict and holds none of the evidence. "
+            f"To decide again, blind and with all of it: council revisit {run} --evidence NEW"
+        )
 
 
 class _Files:

@@ -1,8 +1,8 @@
 """A decision as it was written: the packet's content, and what seats must never see."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, PrivateAttr, model_validator
 
@@ -104,6 +104,12 @@ class Decision(Written):
     _own_files: tuple[Path, ...] = PrivateAttr(default=())
     _notices: tuple[str, ...] = PrivateAttr(default=())
     _named_files: frozenset[str] = PrivateAttr(default=frozenset())
+    _earlier: Mapping[str, Any] | None = PrivateAttr(default=None)
+
+    @property
+    def earlier(self) -> Mapping[str, Any] | None:
+        """The run that it follows up or revisits."""
+        return self._earlier
 
     @property
     def folder(self) -> Path | None:
@@ -132,12 +138,14 @@ class Decision(Written):
         notices: Iterable[str] = (),
         named_files: Iterable[str] = (),
         file: Path | None = None,
+        earlier: Mapping[str, Any] | None = None,
     ) -> Self:
         copy = self.model_copy()
         copy._folder = folder.resolve() if folder else self._folder
         copy._own_files = (file.resolve(),) if file else self._own_files
         copy._notices = (*self._notices, *notices)
         copy._named_files = self._named_files.union(named_files)
+        copy._earlier = earlier or self._earlier
         return copy
 
     @model_validator(mode="after")

@@ -25,6 +25,7 @@ _SETTLED = re.compile(r"^[ \t*|-]*+status\W+(accepted|approved|decided|rejected|
 _METADATA = re.compile(r"^[ \t*|-]*+(status|date|deciders|decision.makers|authors?)\**\s*[:|].*", re.I | re.M)
 # Text copied from a web page has no-break spaces, and with one a heading or bullet is not Markdown.
 _PASTED_MARKER = re.compile(r"^[ \xa0]*+(?:#{1,6}|[-*+]|\d+[.)])[ \xa0]+", re.M)
+_OUR_RECORD = re.compile(r"^Drafted by \S+ run ([\w\\-]+), on\s", re.M)
 _OPEN_QUESTION = "What should be done about the problem in the context?"
 
 
@@ -62,7 +63,8 @@ def parse_markdown(text: str, where: str) -> Decision:
     decision = validate(Decision, data, where)
     if outcome and decision.expected is None and (index := chosen(outcome, choices)) is not None:
         decision = decision.model_copy(update={"expected": decision.options[index].id})
-    return decision.with_origin(notices=notices)
+    ours = _OUR_RECORD.search(text)
+    return decision.with_origin(notices=notices, earlier={"record_of": ours[1].replace("\\", "")} if ours else None)
 
 
 def _withhold(parts: list[Part]) -> tuple[list[Part], list[str]]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import structlog
 
+from . import traces
+
 LOGGER = logging.getLogger("orchestrator")
 
 _log = structlog.wrap_logger(
@@ -28,6 +30,10 @@ class Event:
     model: str | None = None
     attempt: int | None = None
     detail: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
 
 
 Listener = Callable[[Event], object]
@@ -37,10 +43,14 @@ Listener = Callable[[Event], object]
 class Events:
     run: str
     listener: Listener | None = None
+    is_live: bool = False
+    """False in a replay, which is not traced."""
 
     def emit(self, name: str, **fields: Any) -> None:
         if LOGGER.isEnabledFor(logging.INFO):
             _log.info(name, run=self.run, **fields)
+        if self.is_live:
+            traces.hear(name, self.run, fields)
         if self.listener:
             try:
                 self.listener(Event(name, self.run, **fields))

@@ -38,6 +38,8 @@ class Case:
     in_batch: bool = False
     own_files: Sequence[Path] = ()
     """The decision's file. It may hold `expected` or an outcome, so no snapshot may."""
+    earlier: Mapping[str, Any] | None = None
+    """The run that the decision follows up or revisits."""
 
     def snapshot(self, root: Path, *, without: Iterable[Path] = (), **more: Any) -> Snapshot:
         """Freeze a folder for the run. The copy is deleted if the run never begins."""

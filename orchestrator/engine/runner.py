@@ -1,6 +1,7 @@
 """Starting, resuming and closing runs."""
 
 import secrets
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -156,8 +157,8 @@ class Runner:
         journal: Journal,
         setup: Setup,
     ) -> Res:
-        events = Events(spec.run_id, self._listener)
-        table = table_of(spec, setup)
+        events = Events(spec.run_id, self._listener, is_live=True)
+        table, began = table_of(spec, setup), time.monotonic()
         run = Run(spec, table, journal, events, protocol.asks_before, self.caller, self.store)
         events.emit("run.started", detail=protocol.name)
         for notice in spec.notices:
@@ -179,5 +180,6 @@ class Runner:
             raise
         finally:
             run.close()
-        events.emit("run.ended", detail=result.status)
+        totals = result.usage.model_dump(include={"input_tokens", "output_tokens", "cost_usd"})
+        events.emit("run.ended", detail=result.status, seconds=round(time.monotonic() - began, 3), **totals)
         return result

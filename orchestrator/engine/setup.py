@@ -1,16 +1,22 @@
 """The config and the prompts that a run is stored with, and how a resume may amend them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
+from ..errors import StoreError
 from ..settings import Config, ModelConfig
+from ..store import Store
 from ..values import canon, digest, sha256
 from .calls.models import Model, describe
+from .money.bills import bills
+from .money.history import History
 from .prompts.templates import PRESET_TEXTS, Prompts
 
 # A resume may change only these. The other settings decide the seating and the prompts.
 _AMENDABLE = ("providers", "models", "retry", "substitute", "max_cost", "max_tokens", "max_parallel", "tools")
+RUNS_TO_LEARN_FROM = 60
 
 
 class Setup:
@@ -18,6 +24,8 @@ class Setup:
         self.prompts = prompts
         self.spares = spares
         """Models added by a resume. They only substitute."""
+        self.history = History()
+        """What stored runs say of these models. It shapes estimates, and never a prompt."""
         names = dict.fromkeys([*config.pool, *([config.chair] if config.chair else []), *spares, *config.fallbacks])
         self.models = {name: describe(name, config) for name in names}
         self.config = _pinned(config, self.models)
@@ -26,6 +34,11 @@ class Setup:
     def restore(cls, stored: Mapping[str, Any], amendment: Mapping[str, Any] | None = None) -> Self:
         latest = amendment or stored
         return cls(Config.model_validate(latest["config"]), Prompts(stored), tuple(latest["spares"]))
+
+    async def learn(self, store: Store, protocol: str) -> None:
+        with suppress(StoreError, KeyError, TypeError):  # A damaged run must not keep others from starting.
+            recent = store.calls(protocol=protocol, latest=RUNS_TO_LEARN_FROM)
+            self.history = History.of([calls async for _, journal in recent for calls in bills(journal).values()])
 
     @cached_property
     def seated(self) -> dict[str, Model]:

@@ -52,7 +52,8 @@ def warnings(result: Result) -> list[Block]:
         lines.append((Span("DEGRADED:", "warn"), " this run gave less than was asked for. See the disclosures."))
     if result.status == "failed":
         lines.append((Span("FAILED:", "bad"), f" there is no result. {result.error}"))
-        lines.append(f"All that was paid for is kept, and `council resume {result.run_id}` goes on from here.")
+        more = " with a higher cap" * ("Resume with a higher" in (result.error or ""))
+        lines.append(f"All that was paid for is kept, and `council resume {result.run_id}`{more} goes on from here.")
     return list(map(Paragraph, lines))
 
 
@@ -102,10 +103,20 @@ def estimated(estimate: Estimate) -> str:
     tokens = f"about {estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out"
     price = "Cost: unknown, since a model has no known price."
     if estimate.cost_usd is not None:
-        price = f"Cost: about {money(estimate.cost_usd)}, and at most {money(estimate.max_cost_usd)} with no retry."
+        span = f" ({money(estimate.low_cost_usd)} to {money(estimate.high_cost_usd)})" * bool(estimate.high_cost_usd)
+        price = (
+            f"Cost: about {money(estimate.cost_usd)}{span}, and at most {money(estimate.max_cost_usd)} with no retry."
+        )
+    if estimate.learned_calls:
+        price += f" Stored runs gave the figures for {estimate.learned_calls:,} of the calls."
     if estimate.left_out:
         price += f" Not counted: {', '.join(estimate.left_out)}. Only --max-cost bounds those."
     return f"{counted(estimate.calls, 'call')}, {tokens}, in roughly {time}. {price} {estimate.assumes}".rstrip()
+
+
+def enough(estimate: Estimate) -> str:
+    caps = estimate.ample_caps()
+    return f"--max-cost {caps.usd:.2f} (or --max-tokens {caps.tokens})" if caps.usd else f"--max-tokens {caps.tokens}"
 
 
 def still_to_pay(result: Result) -> str:

@@ -12,7 +12,8 @@ from .markdown import to_markdown
 
 
 def to_adr(record: Record, result: Result, packet: Packet | None, made: date | None) -> str:
-    front = ["---", "status: proposed", *([f"date: {made}"] if made else []), "---", "", ""]
+    known = {"status": "proposed", "date": made, "supersedes": record.supersedes}
+    front = ["---", *(f"{key}: {value}" for key, value in known.items() if value), "---", "", ""]
     return "\n".join(front) + to_markdown(_blocks(record, result, packet))
 
 
@@ -34,6 +35,9 @@ def _blocks(record: Record, result: Result, packet: Packet | None) -> Iterator[B
         yield Paragraph(f'Chosen option: "{chosen}", for this reason:')
     yield Paragraph(Markdown(record.because))
     yield Paragraph(tuple(piece for line in record.confidence for piece in (*pieces(line), " ")))
+    if record.supersedes:
+        yield Paragraph(f"This supersedes the record of run {record.supersedes}.")
+    yield from section("What changed", record.changed, level=3)
     yield from section("Claims that hold", dict.fromkeys(record.good), level=3)
     yield from section("Objections that stand", dict.fromkeys(record.bad), level=3)
     yield from section("Confirmation", [("Revisit: ", Markdown(changer)) for changer in record.revisit], level=3)

@@ -28,7 +28,8 @@ def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclos
         yield Paragraph(f"And {estimate.calls - len(rows):,} more, which --json lists.")
     yield Paragraph(common.estimated(estimate))
     if not fits:
-        yield Paragraph(Span("The cap does not fit this run, which is likely to stop part-way, resumably.", "warn"))
+        warning = "The cap does not fit this run, which is likely to stop part-way, resumably."
+        yield Paragraph(Span(f"{warning} {common.enough(estimate)} would fit.", "warn"))
 
 
 def contents(packet: Packet) -> Iterator[Block]:

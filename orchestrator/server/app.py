@@ -17,9 +17,9 @@ from ..api.running import Options
 from ..document import Heading, Paragraph
 from ..engine.concurrency import at_once
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError
-from . import routes, web
+from . import chat, routes, web
 from .bounds import Offer
-from .guard import Guard, is_loopback
+from .guard import Guard, error_body, is_loopback
 from .run_manager import RunManager, open_manager
 
 SHORTEST_TOKEN = 8
@@ -31,7 +31,11 @@ def create_app(manager: RunManager, *, token: str | None, hosts: Collection[str]
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="Council Orchestrator", version=version("council-orchestrator"), docs_url=None, redoc_url=None)
     app.state.manager, app.state.token = manager, token
+    app.state.joining = anyio.Lock()
+    for name, model in chat.chat_models(manager).items():
+        chat.request_of(name, model, "Is this model well defined?")
     app.include_router(routes.router)
+    app.include_router(chat.router)
     app.include_router(web.router)
     for kind in (CouncilError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
@@ -47,8 +51,9 @@ def _explain(request: Request, error: Exception) -> Response:
         code, message = error.status_code, error.detail
     else:
         code, message = next(code for kind, code in _CODES if isinstance(error, kind)), str(error)
-    if request.url.path.startswith("/api/"):
-        return JSONResponse({"error": message}, code)
+    if (path := request.url.path).startswith(("/api/", "/v1/")):
+        code = 400 if code == 422 and path.startswith("/v1/") else code
+        return JSONResponse(error_body(path, code, message), code)
     return web.show("document", "Council", code, blocks=[Heading("That did not work", 1), Paragraph(message)])
 
 

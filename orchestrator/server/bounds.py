@@ -10,16 +10,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from ..api.running import Options, configure
-from ..api.stored import load_run, stored_result
-from ..decisions import Decision, Packet
+from ..api.sequels import config_of, following, revisiting
+from ..api.stored import load_run
+from ..decisions import Decision
 from ..decisions.evidence_flags import LINES
 from ..engine.calls.pools import keyed_pool
 from ..engine.lookups.servers import require_servers
-from ..engine.results import Result
 from ..errors import InputError
-from ..formats.validation import validate
 from ..protocols.options import fields_of
-from ..protocols.registry import packet_of, protocol_named
+from ..protocols.registry import protocol_named
 from ..protocols.sandboxing import SandboxOptions
 from ..workspace.secrets import is_secret
 from .requests import DecisionRequest, Request
@@ -37,11 +36,11 @@ class Bounds:
     def __init__(self, roots: Sequence[Path], options: Options, offer: Offer) -> None:
         self._roots = roots
         self._options = options
-        self._config = configure(options)
+        self.config = configure(options)
         self._offer = offer
-        require_servers(self._config, offer.tools)
+        require_servers(self.config, offer.tools)
         if offer.allow_run:
-            self._config.sandbox.ready()
+            self.config.sandbox.ready()
 
     @property
     def withheld(self) -> set[str]:
@@ -54,11 +53,17 @@ class Bounds:
         }
         return {name for name, offer in offered.items() if not offer}
 
+    @property
+    def models(self) -> list[str]:
+        config = self.config
+        named = (model for each in config.chat_models.values() for model in each.pool)
+        return list(dict.fromkeys([*(config.pool or keyed_pool(config)), *filter(None, [config.chair]), *named]))
+
     def cap(self, asked: float | None) -> float | None:
-        return min((cap for cap in (asked, self._config.max_cost) if cap is not None), default=None)
+        return min((cap for cap in (asked, self.config.max_cost) if cap is not None), default=None)
 
     async def arguments(self, request: Request) -> tuple[Decision | None, dict[str, Any]]:
-        offered = [*(self._config.pool or keyed_pool(self._config)), *filter(None, [self._config.chair])]
+        offered = self.models
         if strays := [model for model in request.models if model not in offered]:
             raise InputError(
                 f"This server does not offer {strays[0][:100]!r}. Its models: {', '.join(offered) or 'none'}."
@@ -77,14 +82,13 @@ class Bounds:
         if not isinstance(request, DecisionRequest):
             return None, given
         decision = request.decision
-        if request.follow_up_of:
-            earlier = await load_run(request.follow_up_of, self._options)
-            if not (packet := packet_of(earlier)) or earlier.info.status not in ("complete", "degraded"):
-                raise InputError(
-                    f"Run {earlier.spec.run_id} holds no answer to a decision, so it cannot be followed up."
-                )
-            data = following(decision, packet, stored_result(earlier))
-            decision = validate(Decision, data, "the follow-up")
+        revisits = getattr(request, "revisit_of", None)
+        if name := request.follow_up_of or revisits:
+            earlier = await load_run(name, self._options)
+            decision = (revisiting if revisits else following)(decision, earlier)
+            before = config_of(earlier)
+            given["max_cost"] = self.cap(before.max_cost if request.max_cost is None else request.max_cost)
+            given["max_tokens"] = min(filter(None, [before.max_tokens, self.config.max_tokens]), default=None)
         return rooted(decision, self._roots), given
 
     def _check_offer(self, asked: Mapping[str, Any]) -> None:
@@ -132,24 +136,3 @@ def rooted(decision: Decision, roots: Sequence[Path]) -> Decision:
     if len(folders) > 1:
         raise InputError("A decision's files must all lie under one of the server's roots.")
     return decision.with_origin(folder=next(iter(folders), None))
-
-
-def following(decision: Decision, packet: Packet, earlier: Result) -> dict[str, Any]:
-    """A follow-up's data: its own fields over the earlier packet, whose answer is now one more piece of evidence."""
-    own = decision.model_dump(exclude_defaults=True)
-    kept = packet.model_dump(exclude_defaults=True, exclude={"question", "options", "evidence", "sources"})
-    options = "".join(f"\nOption {option.id}: {option.description}" for option in packet.options)
-    answer = "\n".join(filter(None, [earlier.headline, getattr(earlier, "recommendation", None)]))
-    items = [
-        *(
-            {"label": item.label, "text": f"From {item.origin}:\n" * bool(item.origin) + item.text}
-            for item in packet.evidence
-        ),
-        *({"label": item.label, "text": f"{item.path}:\n{item.text}"} for item in packet.sources),
-        {
-            "label": "inferred",
-            "text": f"An earlier {earlier.protocol} was asked: {packet.question}{options}\nIt answered: {answer}",
-        },
-        *(item.model_dump(exclude_defaults=True, exclude={"id"}) for item in decision.evidence),
-    ]
-    return kept | own | {"evidence": items}

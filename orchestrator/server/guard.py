@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 from collections.abc import Collection
+from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
@@ -75,12 +76,12 @@ class Guard:
         try:
             name, origin_host = urlsplit(f"//{host}").hostname or "", urlsplit(origin or "").netloc.lower()
         except ValueError:
-            return _refused(400, "The Host or the Origin is malformed.")
+            return _refused(path, 400, "The Host or the Origin is malformed.")
         if not (self._hosts is None or is_loopback(name) or name in self._hosts):
-            return _refused(403, "This Host is not served. Start the server with --allow-host to add it.")
+            return _refused(path, 403, "This Host is not served. Start the server with --allow-host to add it.")
         is_foreign = request.method != "GET" and headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_foreign or (origin is not None and origin_host != host):
-            return _refused(403, "Requests from another origin are refused.")
+            return _refused(path, 403, "Requests from another origin are refused.")
         if not self._token or path == "/login" or path.startswith("/static/"):
             return None
         scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -88,10 +89,22 @@ class Guard:
             request.cookies.get(COOKIE, ""), cookie_for(self._token)
         ):
             return None
-        if path.startswith("/api/") or path == "/openapi.json":
-            return _refused(401, "Send the server's token, as `Authorization: Bearer TOKEN`.")
+        if path.startswith(("/api/", "/v1/")) or path == "/openapi.json":
+            return _refused(path, 401, "Send the server's token, as `Authorization: Bearer TOKEN`.")
         return HTMLResponse(page("login", title="Council", served=True), 401)
 
 
-def _refused(status: int, message: str) -> Response:
-    return JSONResponse({"error": message}, status, {"www-authenticate": "Bearer"} if status == 401 else None)
+def error_body(path: str, status: int, message: str) -> dict[str, Any]:
+    """Under /v1 it has OpenAI's shape."""
+    kinds = {401: "authentication_error", 402: "insufficient_quota", 403: "permission_error"}
+    kind = kinds.get(status, "server_error" if status >= 500 else "invalid_request_error")
+    code = {401: "invalid_api_key", 402: "insufficient_quota", 404: "model_not_found"}.get(status)
+    return {
+        "error": {"message": message, "type": kind, "param": None, "code": code} if path.startswith("/v1/") else message
+    }
+
+
+def _refused(path: str, status: int, message: str) -> Response:
+    return JSONResponse(
+        error_body(path, status, message), status, {"www-authenticate": "Bearer"} if status == 401 else None
+    )

@@ -19,13 +19,15 @@ from ..api.ledger import LedgerBrief, RecordedTurn
 from ..api.running import Options
 from ..api.stored import stored_result
 from ..decisions import Decision
+from ..decisions.decision import WrittenEvidence
 from ..engine.money.estimates import Estimate
 from ..errors import ConflictError, CouncilError
+from ..formats.validation import validate
 from ..protocols.registry import installed
 from ..protocols.revision.result import BOUND, MAX_ROUNDS, Revision
 from ..reports.formats import render
 from .bounds import Offer
-from .requests import request_for, requests
+from .requests import Revisit, request_for, requests
 from .run_manager import RunManager, RunStatus, open_manager
 
 INSTRUCTIONS = (
@@ -86,8 +88,15 @@ class Tools:
         return await self._manager.resume(run_id, consent_confirmed=consent_confirmed, max_cost=max_cost)
 
     async def cancel_run(self, run_id: str) -> RunStatus:
-        """Stop a run. Every reply received is kept."""
+        """Stop a run. Calls in flight finish and are stored, unless it is cancelled again."""
         return await self._manager.cancel(run_id)
+
+    async def revisit_run(
+        self, run_id: str, evidence: list[WrittenEvidence], max_cost: Cap = None, idempotency_key: Key = None
+    ) -> RunStatus:
+        """Start a fresh council on a run's packet and new evidence, blind to its answer. It shows what changed."""
+        given = validate(Revisit, {"evidence": evidence, "max_cost": max_cost}, "the arguments")
+        return await self._manager.start(given.of(run_id), idempotency_key)
 
     async def ledger_record(
         self, implementation: str, dispatch: dict[str, Any], bound: int = BOUND, max_rounds: int = MAX_ROUNDS

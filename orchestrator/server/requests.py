@@ -7,7 +7,9 @@ from typing import Any, Literal
 from pydantic import Field, create_model, field_validator
 from pydantic_core import to_json
 
+from ..api.sequels import NEW_EVIDENCE
 from ..decisions import Decision
+from ..decisions.decision import WrittenEvidence
 from ..errors import InputError
 from ..formats.validation import validate
 from ..protocols.options import served_fields
@@ -36,12 +38,28 @@ class Request(Value):
         """A field that was added since the first release counts only where it is set, so that stored keys hold."""
         data, first = self.model_dump(mode="json"), shipped("first_release")["requests"].get(self.protocol, ())
         names = [*first, *self.model_dump(exclude_defaults=True), "protocol"]
-        return sha256(to_json({name: data[name] for name in names}).decode())
+        return sha256(to_json({name: data[name] for name in names if name in data}).decode())
 
 
 class DecisionRequest(Request):
     decision: Decision = Field(description="All that seats see. Give the evidence, and no hint of your own favourite.")
     follow_up_of: str | None = Field(None, description="A run whose evidence and answer this decision takes over.")
+
+
+class RevisitRequest(DecisionRequest):
+    """Its decision holds only the new evidence."""
+
+    revisit_of: str
+
+
+class Revisit(Value):
+    evidence: tuple[WrittenEvidence, ...] = Field(min_length=1, description="What is new since the earlier run.")
+    max_cost: Amount | None = Field(None, description="A hard cap in USD. Default: the earlier run's.")
+
+    def of(self, run_id: str) -> RevisitRequest:
+        decision = {"question": NEW_EVIDENCE, "evidence": self.evidence}
+        given = {"protocol": "council", "decision": decision, "revisit_of": run_id, "max_cost": self.max_cost}
+        return validate(RevisitRequest, given, "the revisit")
 
 
 @cache

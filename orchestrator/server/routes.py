@@ -18,7 +18,7 @@ from ..reports.transcript import exchanges
 from ..settings.config import Amount
 from ..store import RunInfo
 from ..values import Value
-from .requests import Request, requests
+from .requests import Request, Revisit, requests
 from .run_manager import RunManager, RunStatus
 
 
@@ -138,5 +138,13 @@ async def resume(run_id: str, manager: Manager, given: Resumption | None = None)
 
 @router.post("/runs/{run_id}/cancel")
 async def cancel(run_id: str, manager: Manager) -> RunStatus:
-    """Stop a run. Every reply received is kept."""
+    """Stop a run. Calls in flight finish and are stored, unless it is cancelled again."""
     return await manager.cancel(run_id)
+
+
+@router.post("/runs/{run_id}/revisit", status_code=202)
+async def revisit(
+    run_id: str, given: Revisit, manager: Manager, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
+) -> RunStatus:
+    """Start a fresh council on a run's packet and new evidence, blind to its answer."""
+    return await manager.start(given.of(run_id), idempotency_key)

@@ -14,6 +14,7 @@ from anyio.abc import TaskGroup
 from ..api.resuming import resume_run
 from ..api.running import DryRun, Options, convene, estimate_run
 from ..api.session import Session, session_for
+from ..engine.calls.patience import PATIENCE, Patience
 from ..engine.events import LOGGER, Event
 from ..engine.rounds.run import has_consent
 from ..engine.runner import ENDED, new_run_id, stored_setup
@@ -39,6 +40,8 @@ class RunStatus(Value):
     cost_usd: float | None
     error: str | None
     follow_up_of: str | None
+    finishing: bool = False
+    """Whether it was cancelled, and still waits for calls in flight. A second cancel cuts them off."""
     controllable: bool
     """Whether a server began it, so that it takes consent, cancel and resume here."""
     seats: tuple[SeatState, ...]
@@ -49,6 +52,7 @@ class _Task:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     begun: anyio.Event = field(default_factory=anyio.Event)
     ended: anyio.Event = field(default_factory=anyio.Event)
+    patience: Patience = field(default_factory=Patience)
     refusal: Exception | None = None
 
 
@@ -60,21 +64,21 @@ class RunManager:
         self.options: Any = options | Options(session=session)
         self._front = front
         self._group = group
-        self._bounds = Bounds(roots, self.options, offer)
-        self.withheld = self._bounds.withheld
+        self.bounds = Bounds(roots, self.options, offer)
         self._tasks: dict[str, _Task] = {}
+        self._waiting: set[str] = set()
         self._errors: dict[str, str] = {}
         self._changes: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
 
     async def estimate(self, request: Request) -> DryRun:
-        decision, given = await self._bounds.arguments(request)
+        decision, given = await self.bounds.arguments(request)
         return await estimate_run(request.protocol, decision, **given)
 
-    async def start(self, request: Request, key: str | None = None) -> RunStatus:
+    async def start(self, request: Request, key: str | None = None, run_id: str = "") -> RunStatus:
         """It returns once the run is stored. The same `key` again gives that run, and pays for nothing."""
-        run_id = f"k-{sha256(key)[:20]}" if key else new_run_id()
+        run_id = run_id or (f"k-{sha256(key)[:20]}" if key else new_run_id())
         asked, database = request.digest, self.store.database
-        decision, given = await self._bounds.arguments(request)
+        decision, given = await self.bounds.arguments(request)
         if task := self._tasks.get(run_id):
             await task.begun.wait()
         earlier = await database.read(partial(served.find, run_id=run_id))
@@ -82,8 +86,8 @@ class RunManager:
             raise ConflictError("That idempotency key was used for another request. Use a new key.")
         if not (earlier and earlier.status):
             if run_id in self._tasks:  # its twin got there first
-                return await self.start(request, key)
-            parent = getattr(request, "follow_up_of", None)
+                return await self.start(request, key, run_id)
+            parent = getattr(request, "follow_up_of", None) or getattr(request, "revisit_of", None)
 
             async def work(**more: Any) -> None:
                 whole = parent and (await self.store.load(parent)).spec.run_id
@@ -105,10 +109,14 @@ class RunManager:
         was_given = has_consent(stored.spec, Journal(stored.entries))
         if consent_confirmed and stored.info.status == "running" and not was_given:
             raise ConflictError(f"Run {run_id} does not await consent yet. Wait until it has paused.")
-        if stored.info.status != "running" and (task := self._tasks.get(run_id)):
+        if (task := self._tasks.get(run_id)) and task.scope.cancel_called and task.patience.in_flight:
+            await self.store.database.write(partial(served.want, run_id=run_id, wanted=True))
+            self._group.start_soon(partial(self._resume_after, task, run_id, max_cost))
+            return await self.status(run_id)
+        if task and (stored.info.status != "running" or task.scope.cancel_called):
             await task.ended.wait()
         if stored.info.status not in ENDED and run_id not in self._tasks:
-            cap = self._bounds.cap(
+            cap = self.bounds.cap(
                 stored_setup(stored.setup, stored.entries).config.max_cost if max_cost is None else max_cost
             )
             shared = {name: self.options.get(name) for name in ("session", "providers")}
@@ -120,16 +128,31 @@ class RunManager:
             await self._launch(run_id, work)
         return await self.status(run_id)
 
+    async def _resume_after(self, task: _Task, run_id: str, max_cost: float | None) -> None:
+        """Go on with a cancelled run once its last calls are in, unless it has been cancelled again."""
+        self._waiting.add(run_id)
+        try:
+            await task.ended.wait()
+            if (await self.store.database.read(partial(served.find, run_id=run_id))).wanted:
+                await self.resume(run_id, max_cost=max_cost)
+        except CouncilError as error:
+            self._errors[run_id] = str(error)
+        finally:
+            self._waiting.discard(run_id)
+
     async def cancel(self, name: str) -> RunStatus:
-        """Calls in flight are dropped. Every reply received is kept, for a resume."""
+        """Calls in flight finish and are stored, unless it is cancelled again. A resume goes on from there."""
         stored = await self._own(name)
         run_id = stored.spec.run_id
         if stored.info.status == "running" and run_id not in self._tasks:
             raise RunBusyError(f"Run {run_id} is going in another process. Cancel it there.")
         await self.store.database.write(partial(served.want, run_id=run_id, wanted=False))
         if task := self._tasks.get(run_id):
+            if task.scope.cancel_called:
+                task.patience.run_out()
             task.scope.cancel()
-            await task.ended.wait()
+            if task.patience.is_out or not task.patience.in_flight:
+                await task.ended.wait()
         return await self.status(run_id)
 
     async def status(self, name: str) -> RunStatus:
@@ -139,14 +162,17 @@ class RunManager:
         info = stored.info
         row = await self.store.database.read(partial(served.find, run_id=info.run_id))
         status = info.status
-        if status == "interrupted" and row:
-            status = "cancelled" if not row.wanted else "running" if info.run_id in self._tasks else status
+        task = self._tasks.get(info.run_id)
+        finishing = bool(task and task.scope.cancel_called and status == "running")
+        if (status == "interrupted" or finishing) and row:
+            status = "cancelled" if not row.wanted else "running" if task or info.run_id in self._waiting else status
         return RunStatus(
             **info.model_dump(include={"run_id", "protocol", "title", "answer", "cost_usd"}),
             status=status,
             error=(stored.result or {}).get("error") or self._errors.get(info.run_id),
             follow_up_of=row and row.parent,
             controllable=bool(row),
+            finishing=finishing and status == "cancelled",
             seats=tuple(activity.seats(stored)),
         )
 
@@ -162,6 +188,19 @@ class RunManager:
             await anyio.sleep(0.1)
             with anyio.move_on_after(1):
                 await changed.wait()
+
+    async def has_ended(self, run_id: str, within: float) -> bool:
+        with anyio.move_on_after(within):
+            if task := self._tasks.get(run_id):
+                await task.ended.wait()
+            while await self.store.status(run_id) == "running":  # noqa: ASYNC110  in another process
+                await anyio.sleep(0.5)
+            return True
+        return False
+
+    def cut_off(self) -> None:
+        for task in self._tasks.values():
+            task.patience.run_out()
 
     async def recover(self) -> None:
         """Go on with what an earlier server left unfinished."""
@@ -191,6 +230,7 @@ class RunManager:
                 changed.set()
 
         async def run() -> None:
+            PATIENCE.set(task.patience)
             try:
                 with task.scope:
                     await work(on_event=hear)
@@ -224,7 +264,15 @@ async def open_manager(
 ) -> AsyncIterator[RunManager]:
     async with session_for(options) as session:
         manager = RunManager(front, session, group := anyio.create_task_group(), roots, options, offer or Offer())
+        refusal = None
         async with group:
             await manager.recover()
-            yield manager
+            try:
+                yield manager
+            except CouncilError as error:  # raised below, outside an exception group
+                refusal = error
+            finally:
+                manager.cut_off()
             group.cancel_scope.cancel()  # they stay wanted, so the next server goes on with them
+        if refusal:
+            raise refusal

@@ -76,7 +76,7 @@ def _controls() -> dict[str, dict[str, FieldInfo]]:
 
 def _new(form: dict[str, str], manager: RunManager, error: InputError | None = None) -> HTMLResponse:
     controls = {
-        protocol: {name: field for name, field in fields.items() if name not in manager.withheld}
+        protocol: {name: field for name, field in fields.items() if name not in manager.bounds.withheld}
         for protocol, fields in _controls().items()
     }
     given = {"form": form, "estimate": None, "error": error and str(error), "controls": controls}

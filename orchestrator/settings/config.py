@@ -176,11 +176,20 @@ class InquiryLimits(Value):
     """Turns are taken off until the inquiry's estimate is within it."""
 
 
+class ChatModel(Value):
+    """A protocol that the server offers under a model's name."""
+
+    protocol: str = "council"
+    pool: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+
+
 class Config(Value):
     pool: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
     chair: ModelName | None = None
     fallbacks: Annotated[tuple[ModelName, ...], Field(max_length=MAX_SEATS)] = ()
     """Models that stand in for one that the key cannot use."""
+    chat_models: dict[str, ChatModel] = Field(default_factory=dict)
     preset: str | None = None
     lenses: tuple[Lens, ...] = ()
     rubric: tuple[str, ...] = ()

@@ -21,7 +21,7 @@ FOUND_CONFIG = Path("council.toml")
 VARIABLES = ("pool", "chair", "preset", "store", "prompts", "max_cost", "max_tokens", "max_parallel")
 
 # A ./council.toml may come from a stranger's repository, so it may not run things or redirect keys, prompts or writes.
-_TRUSTED_KEYS = ("store", "prompts", "tools", "sandbox")
+_TRUSTED_KEYS = ("store", "prompts", "tools", "sandbox", "chat_models")
 _TRUSTED_PROVIDER_KEYS = (
     *("base_url", "base_url_env", "api_key_env", "extra_body", "headers", "headers_env", "query"),
     *("region", "project", "command", "command_env", "output"),

@@ -170,6 +170,14 @@ async def setups_of(store: Store, protocol: str) -> list[tuple[str, dict[str, st
     return [(name, {panel: each for panel, each in panels.items() if each in kept}) for name, panels in rows]
 
 
+async def first_of_each_run(store: Store) -> dict[str, str]:
+    """By run, the id and title of a batch that lists it: the one whose last command is the oldest."""
+    listed = batch_items.join(batches, batches.c.id == batch_items.c.batch_id)
+    query = select(batch_items.c.run_id, batches.c.id, batches.c.title).select_from(listed)
+    rows = await store.database.rows(query.order_by(batches.c.created_at.desc()))
+    return {row.run_id: f"{row.id} {row.title}" for row in rows}
+
+
 async def recent(store: Store) -> list[BatchInfo]:
     return await _described(store, True)
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -156,6 +156,10 @@ class Store:
 
         return await self.database.read(query)
 
+    async def status(self, run_id: str) -> str:
+        query = select(*_INFO).where(runs.c.id == run_id)
+        return await self.database.read(lambda c: next((_info(c, row).status for row in c.execute(query).all()), ""))
+
     async def recent(self, limit: int | None = None, search: str = "", offset: int = 0) -> list[RunInfo]:
         query = (
             select(*_INFO).where(runs.c.status != QUEUED).order_by(runs.c.created_at.desc()).limit(limit).offset(offset)
@@ -185,6 +189,26 @@ class Store:
         )
         rows = await self.database.rows(query)
         return {run_id: _parsed(body, f"a note of run {run_id}").get("value") for run_id, body in rows}
+
+    async def calls(
+        self, *, protocol: str | None = None, latest: int | None = None
+    ) -> AsyncIterator[tuple[RunInfo, Journal]]:
+        """Each run, newest first, with only the requests and outcomes of its journal."""
+        query = (
+            select(*_INFO).where(runs.c.status != QUEUED).order_by(runs.c.created_at.desc(), runs.c.id).limit(latest)
+        )
+        listed = await self.database.rows(query.filter_by(protocol=protocol) if protocol else query)
+
+        def page(rows: Sequence[Any], connection: Connection) -> list[tuple[RunInfo, Journal]]:
+            entries: dict[str, list[Entry]] = {row.id: [] for row in rows}
+            wanted = select(journal).where(journal.c.run_id.in_(entries), journal.c.kind.in_(["request", "outcome"]))
+            for run_id, *parts, body, stored in connection.execute(wanted):
+                entries[run_id].append(Entry(Key(*parts), _parsed(body, f"a call of run {run_id}"), stored))
+            return [(_info(connection, row), Journal(entries[row.id])) for row in rows]
+
+        for start in range(0, len(listed), RECENT_RUNS):
+            for pair in await self.database.read(partial(page, listed[start : start + RECENT_RUNS])):
+                yield pair
 
     async def delete(self, name: str) -> str:
         def change(connection: Connection) -> str:

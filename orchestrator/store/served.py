@@ -35,6 +35,14 @@ def unfinished(connection: Connection, front: str) -> list[str]:
     return list(connection.scalars(query.where(runs.c.status.in_(["running", "interrupted"]))))
 
 
+def undelivered(connection: Connection, request: str, prefix: str, since: float) -> str | None:
+    """The newest run for this request that is still wanted."""
+    query = select(runs.c.id).join(served, served.c.run_id == runs.c.id).order_by(runs.c.created_at.desc())
+    is_fit = runs.c.id.startswith(prefix), runs.c.created_at > since, served.c.request == request, served.c.wanted == 1
+    found: str | None = connection.scalar(query.where(*is_fit))
+    return found
+
+
 def follow_ups(connection: Connection, run_id: str) -> list[tuple[str, str]]:
     query = select(runs.c.id, runs.c.title).join(served, served.c.run_id == runs.c.id).where(served.c.parent == run_id)
     return [(row.id, row.title) for row in connection.execute(query.order_by(runs.c.created_at))]

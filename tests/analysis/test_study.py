@@ -104,7 +104,7 @@ def test_an_escalated_batch_is_compared_on_all_its_decisions(lab, batch, council
 
 def test_entries_share_their_decisions_and_repeats_are_matched_by_cost(lab, batch, council):
     listed = [each | {"expected": "postgres"} for each in decisions(4)]
-    batch("a", listed, "--protocol", "poll", "--samples", 14)
+    batch("a", listed, "--protocol", "poll", "--samples", 20)
     batch("b", listed[:2])
     made = council("compare", "a.jsonl", "b.jsonl", "--json").json
     cost = {entry["name"].removesuffix(" config"): entry["cost_usd"] for entry in made["entries"]}
@@ -188,7 +188,11 @@ async def test_each_arm_is_as_right_and_as_costly_as_theory_says(study):
 
 
 async def test_a_study_is_priced_keeps_one_budget_resumes_and_writes_its_folder(study, tmp_path):
-    assert (await study(4, dry_run=True)).cost_left_usd == pytest.approx(4 * 34 * 0.01)
+    planned = await study(4, dry_run=True)
+    assert (planned.calls_left, planned.cost_left_usd) == (
+        4 * 34,
+        pytest.approx(sum(r.batch.estimate.cost_usd for r in planned.runs)),
+    )
     stopped = await study(4, "max_cost = 0.5")
     assert (stopped.status, sum(run.batch.charged_usd for run in stopped.runs) <= 0.5) == ("stopped", True)
 

@@ -32,9 +32,11 @@ async def test_a_released_store_opens_whole(fixture):
         checked = await council.verify_run(run.run_id)
         assert (checked.problems, checked.replayed) == ((), True)
         providers = {"scripted": council.ScriptedProvider(good)}
-        assert (await council.resume_run(run.run_id, consent_confirmed=True, providers=providers)).status == "complete"
+        resumed = await council.resume_run(run.run_id, consent_confirmed=True, providers=providers)
+        assert resumed.status == ("declined" if run.status == "declined" else "complete")
     assert len((await council.ledger_show("by-hand")).objections) == 1
-    assert (await council.compare("last")).decisions == 2
+    polls = next(batch for batch in await council.list_batches() if batch.protocol == "poll")
+    assert (await council.compare(polls.batch_id)).decisions == 2
 
 
 def test_todays_format_has_a_fixture():

@@ -41,11 +41,11 @@ async def test_a_cap_holds_at_the_worst_case_and_a_higher_one_completes_the_run(
     lab.script = long_winded
     stopped = await run_council(DECISION, config=lab.config(models=priced()), max_cost=0.35)
 
-    assert (stopped.status, lab.peak, len(lab.calls)) == ("failed", 2, 2)
+    assert (stopped.status, lab.peak, len(lab.calls)) == ("failed", 2, 3)
     assert billed(lab) <= 0.35
     assert "--max-cost" in stopped.error
     assert (await resume_run(stopped.run_id)).status == "failed"
-    assert len(lab.calls) == 2
+    assert len(lab.calls) == 3
 
     resumed = await resume_run(stopped.run_id, max_cost=2)
     assert (resumed.status, resumed.mode, len(lab.calls)) == ("complete", "standard", 6)
@@ -73,7 +73,7 @@ async def test_a_call_whose_outcome_is_unknown_stays_charged_across_a_resume(lab
     stopped = await run_council(DECISION, config=lab.config(models=priced()), max_cost=0.4)
     lab.script = lambda call: None
 
-    assert (await resume_run(stopped.run_id)).usage.unsettled_calls == len(lab.calls) == 2
+    assert (await resume_run(stopped.run_id)).usage.unsettled_calls == len(lab.calls) == 3
 
 
 async def test_a_cap_that_fits_only_lightweight_mode_chooses_it(lab):

@@ -14,6 +14,7 @@ import orchestrator
 from examples.extending.plugin.premortem import PREMORTEM
 from orchestrator import InputError, InvalidReplyError, ScriptedProvider, convene, open_session, resume_run, run_batch
 from orchestrator.cli import command_line
+from orchestrator.cli.batch import OwnSheet
 from orchestrator.engine.replies.parsing import parse_reply
 from orchestrator.engine.replies.schemas import parsed, schema_text
 from orchestrator.protocols import registry
@@ -121,10 +122,16 @@ async def test_every_front_has_every_option(name, wrapper):
         assert options - lacks <= {parameter.name for parameter in command_line().commands[command].params}
 
 
+# A plug-in may have had one of these before a batch did. It is then the plug-in's.
+LATER = {*OwnSheet.__annotations__, "escalate", "score", "judge", "pool_samples"}
+
+
 def test_every_name_of_a_fronts_own_is_reserved():
     own = {each.name for command in ("run", "batch") for each in command_line().commands[command].params}
     own |= {*orchestrator.BatchOptions.__annotations__, *requests()["poll"].model_fields}
-    assert own - {name for each in registry.deciding() for name in each.options.model_fields} <= registry.RESERVED
+    assert (
+        own - {name for each in registry.deciding() for name in each.options.model_fields} <= registry.RESERVED | LATER
+    )
 
 
 CLASHING = replace(PREMORTEM, options=create_model("Options", seed=(int, 0)))

@@ -24,7 +24,9 @@ def test_a_runs_life(lab, serve):
     while not lab.of("chair"):
         time.sleep(0.02)
     assert client.get(f"/api/runs/{run_id}/result").status_code == 409
-    assert client.post(f"/api/runs/{run_id}/cancel").json()["status"] == "cancelled"
+    for finishing in (True, False):  # The second cuts off the call that hangs.
+        status = client.post(f"/api/runs/{run_id}/cancel").json()
+        assert (status["status"], status["finishing"]) == ("cancelled", finishing)
 
     lab.script = lambda call: None
     client.post(f"/api/runs/{run_id}/resume")

@@ -35,6 +35,11 @@ async def test_the_real_client_runs_a_council_a_panel_a_refutation_and_a_ledger(
             await call("run_status", run_id=run_id)
             return json.loads((await call("run_result", run_id=run_id, format="json"))["result"])
 
+        earlier = await finished("start_council", decision=DECISION)
+        revisited = await finished("revisit_run", run_id=earlier["run_id"], evidence=["A lock was added."])
+        assert revisited["revisit"]["earlier"]["option"] == "postgres"
+        lab.calls.clear()
+
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert {"decision_domain", "stance", "consent_confirmed"} <= tools["start_panel"].input_schema[
             "properties"

@@ -4,13 +4,15 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 from ...errors import InputError
 from ...store import Journal, Key
 from ...values import sha256
+from .. import traces
 from ..events import Events
 from ..money.budget import Spend, worst_case
+from ..money.tokens import likely
 from .limits import BATCH_PRICE
 from .models import Model
 from .provider import Request, Tokens
@@ -29,14 +31,16 @@ class Turn:
     packet_digest: str | None
     journal: Journal
     events: Events
-    cap_lowered: bool = False
+    least_cap: int = 0
+    """The lowest output cap worth calling with."""
+    cap_lowered: Literal["", "server", "budget"] = ""
 
     def at(self, kind: Any, attempt: int) -> Key:
         return Key(kind, self.key.round, self.key.seat, self.key.turn, attempt)
 
-    def emit(self, name: str, attempt: int, detail: str = "") -> None:
+    def emit(self, name: str, attempt: int, detail: str = "", **more: Any) -> None:
         place = {"round": self.key.round, "seat": self.key.seat, "model": self.model.name}
-        self.events.emit(name, **place, attempt=attempt, detail=detail)
+        self.events.emit(name, **place, attempt=attempt, detail=detail, **more)
 
 
 class Attempt:
@@ -70,8 +74,10 @@ class Attempt:
                 "packet": turn.packet_digest,
                 "reserved": {"input": self._max_tokens.input, "output": self._max_tokens.output, "usd": self._max_usd},
                 "at": time.time(),
+                "size": likely(turn.request.text),
+                "packet_size": likely(turn.request.shared),
                 **({"spooled": True} if self._batched else {}),
-                **({"cap_lowered": True} if turn.cap_lowered else {}),
+                **({"cap_lowered": turn.cap_lowered} if turn.cap_lowered else {}),
             }
             new = {key: text for key, text in texts.items() if key not in turn.journal}
             await turn.journal.write(new | {turn.at("request", self._number): body})
@@ -89,7 +95,11 @@ class Attempt:
             self.charged = Spend(cost or 0, used.input + used.output)
         bill = {"tokens": used and {name: getattr(used, name) for name in _COUNTS}, "usd": cost, "at": time.time()}
         await turn.journal.write({turn.at("outcome", self._number): {**body, **bill}})
-        turn.emit("call.failed" if "fault" in body else "call.replied", self._number, body.get("error", ""))
+        sent: Any = turn.journal.get(turn.at("request", self._number))
+        figures = {"input_tokens": used and used.input, "output_tokens": used and used.output, "cost_usd": cost}
+        figures["seconds"] = round(time.time() - sent["at"], 3)
+        traces.describe_call(turn.events.run, turn.key, turn.request, body)
+        turn.emit("call.failed" if "fault" in body else "call.replied", self._number, body.get("error", ""), **figures)
 
     def _cost(self, tokens: Tokens) -> float | None:
         usd = self._turn.model.cost(tokens)

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 
 import anyio
@@ -20,6 +21,7 @@ from .limits import SharedLimits
 from .models import Model
 from .output_caps import MOST_LOWERINGS, OutputCaps
 from .pacing import Pacer
+from .patience import PATIENCE
 from .provider import MAX_REPLY_BYTES, ProviderError, Reply, Tokens
 
 LONGEST_BACKOFF = 30
@@ -87,40 +89,63 @@ class Caller:
             return ban
         limits = self.limits
         if (fitted := self._caps.fitted(turn.model.name, turn.request)) is not turn.request:
-            turn = replace(turn, request=fitted, cap_lowered=True)
+            turn = replace(turn, request=fitted, cap_lowered="server")
         call, pacer = Attempt(turn, batched=limits.batch_queue is not None), limits.pacer(turn.model)
         if limits.batch_queue:
             limits.budget.spent -= call.charged  # a submitted call was counted at its worst, and is reserved below
             return await self._send(turn, call, pacer)
         async with limits.parallel, pacer.slot(tokens.likely(turn.request.text)):
-            return await self._send(turn, call, pacer)
+            try:
+                return await self._send(turn, call, pacer)
+            except BudgetSpentError:
+                return await self._send_with_what_is_left(turn, pacer)
+
+    async def _send_with_what_is_left(self, turn: Turn, pacer: Pacer) -> SeatFailure | None:
+        """Such calls go one at a time, as each may reserve all that is left."""
+        budget, whole = self.limits.budget, turn.request
+        async with self.limits.last_of_the_budget:
+            while True:
+                cap = max(budget.affordable_cap(turn.model, whole), min(turn.least_cap, whole.max_output_tokens))
+                if cap < whole.max_output_tokens:
+                    turn = replace(turn, request=replace(whole, max_output_tokens=cap), cap_lowered="budget")
+                try:
+                    return await self._send(turn, Attempt(turn, batched=False), pacer)
+                except BudgetSpentError:  # Another call may have spent some while this one waited.
+                    if not turn.least_cap <= budget.affordable_cap(turn.model, whole) < cap:
+                        raise
 
     async def _send(self, turn: Turn, call: Attempt, pacer: Pacer) -> SeatFailure | None:
         await self.limits.budget.reserve(call.id, call.worst)
         try:
             if ban := self.ban_on(turn.model):  # another call may have caused a ban while this one waited
                 return ban
-            await call.record_request()
-            try:
-                reply = await self._complete(turn, call)
-            except ProviderError as error:
-                failure = self._record_error(error, turn, pacer)
-                # A broken stream's token count may be too low, so it is not used.
-                used = None if error.maybe_billed else error.tokens or Tokens()
-                await call.record_outcome({"fault": error.fault, "error": str(failure)}, used)
-                raise failure from None
-            counted = reply.tokens
-            pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
-            text = self._adapters.redact(reply.text)
-            said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail), "reading": READING}
-            unusable = _unusable(turn, reply)
-            fault = {"fault": unusable.fault, "error": str(unusable)} if unusable else {}
-            await call.record_outcome(said | fault, counted, reply.cost_usd)
-            if unusable:
-                raise unusable
+            patience = None if self.limits.batch_queue else PATIENCE.get()
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            with patience.shielding() if patience else nullcontext():
+                await self._exchange(turn, call, pacer)
             return None
         finally:
             await self.limits.budget.settle(call.id, call.charged)
+
+    async def _exchange(self, turn: Turn, call: Attempt, pacer: Pacer) -> None:
+        await call.record_request()
+        try:
+            reply = await self._complete(turn, call)
+        except ProviderError as error:
+            failure = self._record_error(error, turn, pacer)
+            # A broken stream's token count may be too low, so it is not used.
+            used = None if error.maybe_billed else error.tokens or Tokens()
+            await call.record_outcome({"fault": error.fault, "error": str(failure)}, used)
+            raise failure from None
+        counted = reply.tokens
+        pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
+        text = self._adapters.redact(reply.text)
+        said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail), "reading": READING}
+        unusable = _unusable(turn, reply)
+        fault = {"fault": unusable.fault, "error": str(unusable)} if unusable else {}
+        await call.record_outcome(said | fault, counted, reply.cost_usd)
+        if unusable:
+            raise unusable
 
     async def _complete(self, turn: Turn, call: Attempt) -> Reply:
         provider = turn.model.provider

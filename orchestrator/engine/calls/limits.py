@@ -33,6 +33,7 @@ class SharedLimits:
         self.budget = budget
         self.batch_queue = batch_queue
         self.parallel = anyio.Semaphore(budget.caps.max_parallel) if budget.caps.max_parallel else nullcontext()
+        self.last_of_the_budget = anyio.Lock()
         self.spent_budget: str | None = None
         """The budget's error message, once a call has been refused for lack of budget."""
         self._schedule = schedule

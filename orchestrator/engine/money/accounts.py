@@ -1,44 +1,16 @@
 """A run's usage and its lost or substituted seats, read from its journal."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ...store import Journal
 from ..calls.provider import Tokens
-from ..results import Disclosure, SeatRecord, Usage
+from ..results import Disclosure, SeatRecord
 from ..rounds.seat_runner import SeatRunner
 from ..setup import Setup
+from .bills import Bill, bills as bills, usage as usage
 from .budget import Spend
-
-Bill = tuple[Mapping[str, Any], Mapping[str, Any]]
-"""A request, and its outcome: empty if the process died first."""
-
-
-def bills(journal: Journal) -> dict[tuple[str, str], list[Bill]]:
-    by_seat = defaultdict(list)
-    for entry in journal.of_kind("request"):
-        outcome = journal.get(entry.key._replace(kind="outcome")) or {}
-        by_seat[entry.key.round, entry.key.seat].append((entry.body, outcome))
-    return by_seat
-
-
-def usage(calls: Sequence[Bill]) -> Usage:
-    settled = [outcome for _, outcome in calls if outcome.get("tokens")]
-    unsettled = [(request, outcome) for request, outcome in calls if not outcome.get("tokens")]
-    unpriced = any(outcome["usd"] is None for outcome in settled)
-    uncounted = any("text" in outcome and request["reserved"]["usd"] != 0 for request, outcome in unsettled)
-    known = round(sum(outcome["usd"] or 0 for outcome in settled), 9)
-    return Usage(
-        calls=len(calls),
-        input_tokens=sum(outcome["tokens"]["input"] for outcome in settled),
-        output_tokens=sum(outcome["tokens"]["output"] for outcome in settled),
-        cached_tokens=sum(outcome["tokens"]["cached"] for outcome in settled),
-        cost_usd=None if unpriced or uncounted else known,
-        known_cost_usd=known,
-        unsettled_calls=len(unsettled),
-        unsettled_usd=round(sum(request["reserved"]["usd"] or 0 for request, _ in unsettled), 9),
-    )
 
 
 def charged(journal: Journal, setup: Setup) -> Spend:
@@ -101,8 +73,11 @@ def shared_dependencies(records: Iterable[SeatRecord], setup: Setup) -> Iterator
 def lowered_caps(calls: Iterable[Bill]) -> Iterator[Disclosure]:
     caps = defaultdict(list)
     for request, _ in calls:
-        if request.get("cap_lowered"):
-            caps[request["model"]].append(request["reserved"]["output"])
-    for model, each in sorted(caps.items()):
-        message = f"The server of {model} refused the output cap, so it was lowered to {min(each):,} tokens."
+        if cause := request.get("cap_lowered"):
+            caps[request["model"], cause == "budget"].append(request["reserved"]["output"])
+    for (model, for_budget), each in sorted(caps.items()):
+        if for_budget:
+            message = f"To keep within the cap, {model} was allowed as few as {min(each):,} output tokens."
+        else:
+            message = f"The server of {model} refused the output cap, so it was lowered to {min(each):,} tokens."
         yield Disclosure(code="output_cap_lowered", message=message)

@@ -1,7 +1,8 @@
 """Hard caps on money and tokens. A call reserves its worst case before it leaves."""
 
 import json
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 
 import anyio
 
@@ -9,8 +10,10 @@ from ...errors import InputError
 from ...settings import Config
 from ..calls.models import Model
 from ..calls.provider import Request, Tokens
+from ..calls.requests import LEAST_CAP
 from ..setup import Setup
 from . import tokens
+from .history import Habit
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,11 @@ def worst_case(model: Model, request: Request, *, more_input: int = 0) -> Tokens
     if model.context_window:
         most = min(most, model.context_window)
     return Tokens(input=most, output=request.max_output_tokens, cache_written=most if request.cache else 0)
+
+
+def least_cap(habit: Habit) -> int:
+    """Below this output cap, a reply is too likely to be cut off to be worth paying for."""
+    return max(LEAST_CAP, round(1.25 * habit.output / habit.turns))
 
 
 def price_lines(model: str) -> str:
@@ -82,6 +90,16 @@ class Budget:
         if self.is_capped:
             self._settled.set()
             self._settled = anyio.Event()
+
+    def affordable_cap(self, model: Model, request: Request) -> int:
+        """The highest output cap whose worst case fits what is left. It is -1 if none does."""
+        worst = worst_case(model, request)
+
+        def is_too_high(cap: int) -> bool:
+            spend = Spend(model.cost(replace(worst, output=cap)) or 0, worst.input + cap)
+            return not (self.spent + spend).within(self.caps)
+
+        return bisect_left(range(request.max_output_tokens + 1), True, key=is_too_high) - 1
 
     def shortfall(self, worst: Spend) -> str:
         if self.caps.max_cost is not None and self.spent.usd + worst.usd > self.caps.max_cost:

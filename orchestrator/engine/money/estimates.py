@@ -1,7 +1,8 @@
 """What a run will take, worked out before any call."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import InputError
@@ -14,16 +15,14 @@ from ..rounds.seats import Seat
 from ..rounds.table import Table
 from ..setup import Setup
 from . import tokens
-from .budget import Spend, worst_case
+from .budget import Spend, least_cap, worst_case
+from .history import SMALL_MODEL_TOKENS
 
-# These are assumed, not measured: a reply's visible size, its size with thinking, and the output speed.
 REPLY_TOKENS = 800
-OUTPUT_TOKENS = 2000
-SMALL_MODEL_TOKENS = 200
-TOKENS_A_SECOND = 50
-IN_PROCESS_TOKENS_A_SECOND = 10
+"""The assumed size of a reply that another seat reads."""
 LEAST_ROOM = 256
 SMALL_CONTEXT = "small_context"
+COSTS = ("cost_usd", "low_cost_usd", "high_cost_usd", "max_cost_usd")
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,17 @@ class PlannedCall(Value):
     cost_usd: float | None
     max_tokens: int
     max_cost_usd: float | None
+    low_cost_usd: float | None = None
+    high_cost_usd: float | None = None
+    least_tokens: int = 0
+    least_cost_usd: float | None = None
+    """What must be left of a cap for it to be made, with its output cap lowered."""
+    seconds: float = 0
+    learned: bool = False
 
 
 class Estimate(Value):
-    """For a run with no retry. `max_` figures are what the calls reserve against a cap."""
+    """For a run with no retry. `max_` figures are what the calls would reserve with their whole output caps."""
 
     calls: int
     input_tokens: int
@@ -66,15 +72,30 @@ class Estimate(Value):
     """Calls that cannot be foreseen, and are in no figure."""
     assumes: Prose = ""
     """What the figures take for granted, as a sentence."""
+    low_cost_usd: float | None = None
+    high_cost_usd: float | None = None
+    learned_calls: int = 0
+    """The calls whose figures come from stored runs of the same model and role."""
+
+    def least_caps(self) -> Spend:
+        """The lowest caps under which each call can be made, once those before it have cost what is likely."""
+        spent = least = Spend()
+        for call in self.seats:
+            needed = spent + Spend(call.least_cost_usd or 0, call.least_tokens)
+            least = Spend(max(least.usd, needed.usd), max(least.tokens, needed.tokens))
+            spent += Spend(call.cost_usd or 0, call.input_tokens + call.output_tokens)
+        return least
+
+    def ample_caps(self) -> Spend:
+        """Caps to suggest, with room for replies that run long."""
+        least = self.least_caps()
+        usd = max(1.25 * least.usd, 2 * (self.cost_usd or 0))
+        return Spend(
+            math.ceil(usd * 100) / 100, max(least.tokens * 5 // 4, 2 * (self.input_tokens + self.output_tokens))
+        )
 
     def fits(self, config: Config) -> bool:
-        """Whether each call's worst case fits the caps, once the calls before it have cost what is likely."""
-        spent = Spend()
-        for call in self.seats:
-            if not (spent + Spend(call.max_cost_usd or 0, call.max_tokens)).within(config):
-                return False
-            spent += Spend(call.cost_usd or 0, call.input_tokens + call.output_tokens)
-        return True
+        return self.least_caps().within(config)
 
 
 def estimate(table: Table, steps: Sequence[Step], *, check: bool = True) -> Estimate:
@@ -86,8 +107,8 @@ def estimate(table: Table, steps: Sequence[Step], *, check: bool = True) -> Esti
         calls=len(calls),
         input_tokens=sum(call.input_tokens for call in calls),
         output_tokens=sum(call.output_tokens for call in calls),
-        cost_usd=round(sum(call.cost_usd or 0 for call in calls), 6) if priced else None,
-        max_cost_usd=round(sum(call.max_cost_usd or 0 for call in calls), 6) if priced else None,
+        **{name: round(sum(getattr(call, name) for call in calls), 6) if priced else None for name in COSTS},
+        learned_calls=sum(call.learned for call in calls),
         seconds=round(sum(_seconds(table, planned) for planned in rounds)),
         seats=tuple(calls),
         left_out=tuple(dict.fromkeys(name for step in steps for name in step.left_out)),
@@ -99,18 +120,27 @@ def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> Plann
     model = table.setup.models[seat.model]
     request = first_request(model, seat.role, table.prompt(seat, seat.model))
     replies = step.reads * (SMALL_MODEL_TOKENS if model.small else REPLY_TOKENS)
-    likely = Tokens(
-        input=tokens.likely(request.text) + replies + step.looked_up // 8,
-        output=min(SMALL_MODEL_TOKENS if model.small else OUTPUT_TOKENS, request.max_output_tokens),
-        cached=tokens.likely(request.shared) if request.cache else 0,
+    habit, size = table.setup.history.habit(model, seat.role), tokens.likely(request.text)
+    read = size + replies + step.looked_up // 8
+    is_too_long = check and model.context_window and read + LEAST_ROOM > model.context_window
+    cached = tokens.likely(request.shared) if request.cache else 0
+    if habit.beside_packet is not None:
+        guess = max(habit.turns * size, habit.turns * tokens.likely(request.shared) + habit.beside_packet)
+        read = round(guess * habit.tokens_a_guess)
+        cached = round(read * habit.cached_share)
+    most = request.max_output_tokens * habit.turns
+    likely, low, high = (
+        Tokens(input=read, output=round(min(each, most)), cached=cached)
+        for each in (habit.output, habit.low, habit.high)
     )
-    if check and model.context_window and likely.input + LEAST_ROOM > model.context_window:
+    if is_too_long:
         raise InputError(
             f"The {seat.role}'s prompt would take about {likely.input:,} tokens, and {model.name} reads "
             f"{model.context_window:,} with its reply. Evidence is never cut: shorten it, use a larger model, or "
             "give its folder as --repo, so that seats look up what they need."
         )
     worst = worst_case(model, request, more_input=4 * replies + step.looked_up)
+    least = replace(worst, output=min(worst.output, least_cap(habit)))
     return PlannedCall(
         seat=seat.id,
         round=step.round,
@@ -122,14 +152,20 @@ def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> Plann
         cost_usd=model.cost(likely),
         max_tokens=worst.input + worst.output,
         max_cost_usd=model.cost(worst),
+        low_cost_usd=model.cost(low),
+        high_cost_usd=model.cost(high),
+        least_tokens=least.input + least.output,
+        least_cost_usd=model.cost(least),
+        seconds=round(habit.seconds, 1),
+        learned=habit.beside_packet is not None,
     )
 
 
 def _seconds(table: Table, calls: Sequence[PlannedCall]) -> float:
     in_process = [call for call in calls if table.setup.models[call.model].via.api == "local"]
-    one_by_one = sum(call.output_tokens for call in in_process) / IN_PROCESS_TOKENS_A_SECOND
+    one_by_one = sum(call.seconds for call in in_process)
     waves = -(-len(calls) // (table.config.max_parallel or len(calls) or 1))
-    return max(one_by_one, waves * max((call.output_tokens for call in calls), default=0) / TOKENS_A_SECOND)
+    return max(one_by_one, waves * max((call.seconds for call in calls), default=0))
 
 
 def context_warnings(setup: Setup, planned: Estimate) -> list[Disclosure]:

@@ -24,6 +24,7 @@ from ..calls.provider import Request
 from ..calls.requests import capped, first_request, prompt_parts, with_note, with_turn
 from ..events import Events
 from ..lookups.toolbox import TURNS, Looked
+from ..money.budget import least_cap
 from ..prompts.builder import Prompt
 from ..prompts.quoting import first_quoted
 from ..replies.parsing import InvalidReplyError, R, parse_reply, read_object
@@ -160,8 +161,9 @@ class SeatRunner(Generic[R]):
         cache = request.cache if request.reused else self.cache and self.model == self.seat.model
         live = replace(request, seed=seed, cache=cache, started=self.started.set)
         model = context.table.setup.models[self.model]
+        least = least_cap(context.table.setup.history.habit(model, self.seat.role))
         failure = await context.caller.call(
-            Turn(self._key("request"), model, live, packet_digest, context.journal, context.events)
+            Turn(self._key("request"), model, live, packet_digest, context.journal, context.events, least)
         )
         return failure or self._journalled(None) or UNFINISHED
 

@@ -1,6 +1,7 @@
 """The council: opinions, blind review, and the chair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,8 @@ from ...engine.rounds.run import Run
 from ...engine.rounds.seats import Round
 from ...engine.rounds.table import Table
 from ..inquiry import flow as inquiry
-from . import ablations, rules, seats, skeptics
+from ..reporting import enough
+from . import ablations, revisit, rules, seats, skeptics
 from .replies import ChairReply, MemberReply, ReviewerReply, TriageReply
 from .result import Claim, CouncilBrief, CouncilResult, Mode
 
@@ -95,6 +97,8 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     claims = [rules.check_claim(table.citations, packet, claim) for claim in chair.reply.checked_claims]
     if brief.skeptics:
         claims = await skeptics.challenge(run, packet, claims, brief.skeptics, chair.model)
+    if brief.earlier:
+        run.keep(revisit=await revisit.assess(run, packet, brief.earlier, chair.model))
     return _conclude(run, packet, chair.reply, tuple(claims), mode, lost_members=len(members.lost))
 
 
@@ -167,10 +171,19 @@ def _steps(table: Table, brief: CouncilBrief, mode: Mode) -> list[Step]:
     steps = [*triage, *seats.steps(table, brief.packet, mode, brief.ablations)]
     if brief.skeptics:
         steps.append(Step("claims", skeptics.planned(table, brief.packet, brief.skeptics, steps[-1].seats[0].model)))
+    if brief.earlier and brief.earlier.conditions:
+        steps.append(Step("conditions", [revisit.assessor(brief.packet, brief.earlier, table.chair())]))
     return inquiry.before(steps, table, brief, brief.packet, seats.taken_lenses(table, brief.packet, mode))
 
 
 def plan(table: Table, brief: CouncilBrief) -> Sequence[Step]:
     if brief.if_warranted and brief.activation and rules.unmet_conditions(brief.activation):
         return []
-    return _steps(table, brief, affordable_mode(table, brief))
+    *steps, last = _steps(table, brief, mode := affordable_mode(table, brief))
+    said = ""
+    if mode != brief.mode:
+        ample = enough(estimate(table, _steps(table, brief, brief.mode)))
+        said = f"The cap allows only lightweight mode, and {ample} would fit standard mode."
+    elif table.config.max_cost is not None or table.config.max_tokens is not None:
+        said = f"It runs in {mode} mode."
+    return [*steps, replace(last, assumes=said)]

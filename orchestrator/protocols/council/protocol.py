@@ -46,7 +46,13 @@ def _resolved_options(config: Config, options: CouncilOptions) -> dict[str, Any]
 
 def _brief(case: Case, options: CouncilOptions) -> dict[str, Any]:
     activation = case.activation if options.if_warranted else None
-    return {"activation": activation, **_resolved_options(case.config, options), **options.inquiry(case)}
+    earlier = case.earlier if "conditions" in (case.earlier or ()) else None
+    return {
+        "activation": activation,
+        "earlier": earlier,
+        **_resolved_options(case.config, options),
+        **options.inquiry(case),
+    }
 
 
 COUNCIL = Protocol(
@@ -54,7 +60,7 @@ COUNCIL = Protocol(
     description="Convene a council on a consequential, contested decision: isolated members, blind reviewers, a chair.",
     rules=2,
     options=CouncilOptions,
-    served=("mode", "if_warranted", "refute", "tier", *inquiry.SERVED),
+    served=("mode", "if_warranted", "refute", "tier", *inquiry.SERVED, *MEANING),
     brief=CouncilBrief,
     make_brief=_brief,
     batch_key=lambda config, options: _resolved_options(config, options) | options.inquiry_key,
@@ -65,6 +71,7 @@ COUNCIL = Protocol(
         "member": replies.MemberReply,
         "reviewer": replies.ReviewerReply,
         "chair": replies.ChairReply,
+        "assessor": replies.AssessorReply,
         "claim_skeptic": replies.ClaimSkepticReply,
     },
     flow=flow.convene,

@@ -88,6 +88,18 @@ class ChairReply(Value):
     confidence_basis: str = ""
 
 
+class Assessment(Value):
+    condition: int
+    reason: str
+    evidence_id: str | None
+    quote: str | None
+    met: bool
+
+
+class AssessorReply(Value):
+    assessments: tuple[Assessment, ...]
+
+
 class Passage(Value):
     evidence_id: str
     quote: str

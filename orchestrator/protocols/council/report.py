@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ...document import Block, Bullets, Details, Grid, Heading, Line, Markdown, Paragraph, Record, Span, pieces, section
 from .. import reporting as common
 from ..inquiry import report as inquiry
+from . import revisit
 from .result import CheckedCitation, Claim, CouncilResult, Dissent
 
 
@@ -19,6 +20,7 @@ def report(result: CouncilResult) -> Iterator[Block]:
         if result.option:
             yield Paragraph(Span(common.option_text(result.option, result.options)))
         yield Paragraph(Markdown(result.recommendation))
+        yield from section("What changed", revisit.changes(result))
         yield Heading("Confidence")
         yield Paragraph((common.confidence(result.confidence), ". This is a judgement, not a proof."))
         yield Bullets(confidence_reasons(result))
@@ -53,6 +55,8 @@ def record(result: CouncilResult) -> Record:
         ],
         bad=dissent(result),
         revisit=result.decision_changers,
+        supersedes=result.revisit.earlier.run_id if result.revisit else None,
+        changed=list(revisit.changes(result)),
         pros={option: [each.recommendation for each in opinions] for option, opinions in held.items()},
         cons={
             option: [risk for each in opinions for risk in each.risks_and_dissent] for option, opinions in held.items()

@@ -12,6 +12,32 @@ from .replies import CheckedClaim, Citation, ClaimSkepticReply, Confidence, Disa
 Mode = Literal["standard", "lightweight", "solo"]
 
 
+class Earlier(Value):
+    """The answer that a council revisits. Members, reviewers and the chair never see it."""
+
+    run_id: str
+    option: str | None
+    recommendation: str
+    confidence: str | None
+    conditions: tuple[str, ...]
+    new_evidence: tuple[str, ...]
+    """The ids of the items that are new."""
+
+
+class Condition(Value):
+    text: str
+    outcome: Literal["met", "not_met", "unproven", "not_assessed"]
+    """`met` needs a verified quote of the new evidence. Said without one, it is `unproven`."""
+    reason: str = ""
+    evidence_id: str | None = None
+    quote: str | None = None
+
+
+class Revisit(Value):
+    earlier: Earlier
+    conditions: tuple[Condition, ...]
+
+
 class CouncilBrief(InquiryBrief):
     mode: Literal["standard", "lightweight"] = "standard"
     if_warranted: bool = False
@@ -19,6 +45,7 @@ class CouncilBrief(InquiryBrief):
     skeptics: int = 0
     """How many skeptics test each of the chair's claims."""
     ablations: tuple[str, ...] = ()
+    earlier: Earlier | None = None
 
 
 class CheckedCitation(Citation):
@@ -97,6 +124,7 @@ class CouncilResult(Result):
     decision_changers: tuple[str, ...] = ()
     unmet_conditions: tuple[Unmet, ...] = ()
     to_collect: tuple[str, ...] = ()
+    revisit: Revisit | None = None
 
     @property
     def headline(self) -> str:
