@@ -19,7 +19,7 @@ from orchestrator.server import mcp, routes, web
 ROOT = Path(__file__).parent.parent
 NAMES = ROOT / "tests/compatibility/public-names.txt"
 
-ENGINES_OWN = {f"Run.{name}" for name in ("stamp", "close", "record", "record_stop", "retaken")}
+ENGINES_OWN = {f"Run.{name}" for name in ("stamp", "close", "record", "record_stop", "checking", "retaken")}
 ENGINES_OWN |= {f"Protocol.{name}" for name in ("asks_before", "brief_for", "own_fields", "play")} | {"Case.snapshots"}
 
 

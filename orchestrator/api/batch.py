@@ -11,11 +11,11 @@ from typing import Any, Unpack
 
 import anyio
 
-from ..batch import escalation, out_file, review
+from ..batch import out_file, review
 from ..batch.identity import as_begun, batch_id
 from ..batch.out_file import OutFile
 from ..batch.out_table import BESIDE, Shape
-from ..batch.output import rows
+from ..batch.output import columns_of, rows
 from ..batch.plan import PanelSetup, Plan, RunRecipe
 from ..batch.provider_queue import has_batch_api
 from ..batch.result import BatchResult
@@ -209,6 +209,5 @@ def _shape(
         stamp = reduce(sha256, plan.places.values(), out_file.file_digest(table.path))[:6]
         beside = tuple(table.header[: 1 + max(at for at, name in enumerate(table.header) if name)])
         return Shape(fields=BESIDE, stamp=stamp, beside=beside, answer=protocol.answer)
-    own = escalation.COLUMNS if settings.escalate else protocol.columns or protocol.own_fields
     origin = [plan.digest, [panel.name for panel in panels], recipe.samples, settings.pooled]
-    return Shape.alone([protocol.answer, *own], origin)
+    return Shape.alone(columns_of(protocol, escalates=bool(settings.escalate)), origin)

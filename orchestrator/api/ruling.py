@@ -1,13 +1,15 @@
 """A person's ruling on a row of a batch."""
 
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing, closing, nullcontext
 from pathlib import Path
 from typing import Unpack
 
 from ..batch import output, review
 from ..batch.out_file import OutFile, held, this_user
-from ..batch.out_table import Shape
+from ..batch.out_table import Results, Shape
 from ..errors import ConflictError, InputError, NotFoundError
+from ..formats import sheets
+from ..protocols.registry import protocol_named
 from ..settings import Settings
 from ..store import Store, batches, rulings
 from ..store.batches import Batch
@@ -57,6 +59,18 @@ async def rule(
         needs_review=counts.get("needs_review", 0),
         notes=tuple(each.message for each in counts["disclosures"] if each.code == "unread_ruling"),
     )
+
+
+async def export_batch(batch: str, out: Path, **settings: Unpack[Settings]) -> None:
+    """Write a stored batch's rows, with their rulings, as a new table."""
+    async with open_store(settings) as store:
+        found = await batches.find(store, batch)
+        terms, protocol = await output.terms_of(found), protocol_named((await found.info()).protocol)
+        shape = Shape.alone(output.columns_of(protocol, escalates=terms["escalate_below"] is not None), found.id)
+        with closing(Results(shape, {})) as results, sheets.replacing(out) as draft:
+            async for line in output.rows(found):
+                results.add(line)
+            results.write_alone(draft)
 
 
 async def _find(store: Store, name: str | Path, who: str) -> tuple[Batch, OutFile | None]:

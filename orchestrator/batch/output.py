@@ -6,6 +6,7 @@ from typing import Any
 
 from ..engine.results import Disclosure, Usage
 from ..protocols.poll.rules import Weights
+from ..protocols.registry import AnyProtocol
 from ..store import rulings
 from ..store.batches import Batch
 from . import escalation, review
@@ -34,6 +35,10 @@ async def rows(batch: Batch) -> AsyncGenerator[Line, None]:
 async def terms_of(batch: Batch) -> Mapping[str, Any]:
     """`scope` says whose rulings it shares. A batch of the first release has its own."""
     return {"scope": batch.id} | await batch.terms()
+
+
+def columns_of(protocol: AnyProtocol, *, escalates: bool) -> list[str | tuple[str, str]]:
+    return [protocol.answer, *(escalation.COLUMNS if escalates else protocol.columns or protocol.own_fields)]
 
 
 class Count:

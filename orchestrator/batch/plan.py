@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from ..decisions import Activation, Packet, build_packet
 from ..decisions.many import Entry
+from ..document import brief as shortened
 from ..engine.calls.adapters import Adapters
 from ..engine.money.estimates import COSTS, Estimate, context_warnings
 from ..engine.protocol import Case, Protocol
@@ -68,6 +69,8 @@ class Row:
     notices: list[dict[str, Any]]
     content: str
     """A digest of its packet."""
+    about: str = ""
+    """Its first cells, by which a person knows a row of their own table."""
 
     def brief(self, recipe: RunRecipe, panel: PanelSetup, sample: int) -> Any:
         config, activation = panel.setup.config, self.unseen["activation"]
@@ -152,9 +155,10 @@ class Plan:
             raise InputError(f"{where}: the id {name!r} is also that of {first}. Give each its own.")
         seen.set(f"id {name}", where)
         unseen = decision.model_dump(mode="json", include={"expected", "tags", "leading", "activation"})
-        return Row(
-            name, where, data, unseen, [each.model_dump() for each in reading_notices(decision, packet)], content
-        )
+        notices = [each.model_dump() for each in reading_notices(decision, packet)]
+        cells = [decision.id, *(item.text for item in own.evidence)] if entry.number and self.shared else []
+        about = " · ".join(shortened(cell, 40) for cell in list(dict.fromkeys(filter(None, cells)))[:3])
+        return Row(name, where, data, unseen, notices, content, about)
 
     def check_fit(self, recipe: RunRecipe, panels: Sequence[PanelSetup]) -> None:
         """Check that the largest packet fits each seat's model in every rotation, and so that all packets do."""
@@ -187,6 +191,7 @@ class Plan:
                 "expected": row.unseen.get("expected"),
                 "tags": row.unseen.get("tags", []),
                 "content": row.content,
+                **({"about": row.about} if row.about else {}),
             }
             for panel, fingerprint in zip(panels, fingerprints, strict=True):
                 for sample in range(recipe.samples) if only is None or (row.id, panel.name) in only else ():

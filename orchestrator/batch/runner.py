@@ -136,6 +136,9 @@ class BatchRunner:
         return {
             "panels": {panel.name: panel.setup.digest for panel in self.panels},
             "samples": self.recipe.samples,
+            "models": list(dict.fromkeys(model for panel in self.panels for model in panel.setup.config.pool)),
+            "question": self.plan.shared and self.plan.shared.question[:300],
+            "rows": self.plan.places.count() if self.plan.shared else None,
             "answer": self.recipe.protocol.answer,
             "weights": self.settings.weights and self.settings.weights.model_dump(),
             "escalate_below": self.settings.escalate and self.settings.escalate[0],

@@ -25,6 +25,9 @@ class Scratch:
     def drop(self, key: str | int) -> None:
         self._database.execute("DELETE FROM kept WHERE key = ?", [key])
 
+    def count(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM kept").fetchone()[0])
+
     def values(self) -> Iterator[Any]:
         return (json.loads(row[0]) for row in self._database.execute("SELECT value FROM kept ORDER BY rowid"))
 

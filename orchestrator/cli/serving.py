@@ -34,7 +34,7 @@ def serve(
     allow_run: AllowRun = False,
 ) -> None:
     """Serve the web app and the HTTP API. --max-cost caps each request."""
-    require_extra("serve", "fastapi", "uvicorn")
+    require_extra("serve", "fastapi", "uvicorn", "python_multipart")
     from ..server import app, bounds
     from .session import until_signalled
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from ..engine.replies.parsing import InvalidReplyError, read_object
 from ..store import StoredRun
+from ..store.records import Activity
 from ..values import Value
 from .transcript import Exchange, exchanges
 
@@ -28,7 +29,7 @@ class CallEvent(Value):
     model: str
 
 
-def seats(stored: StoredRun) -> list[SeatState]:
+def seats(stored: StoredRun | Activity) -> list[SeatState]:
     latest = {(each.key.round, each.key.seat): each for each in exchanges(stored)}
     return [_state(each, is_live=stored.info.status == "running") for each in latest.values()]
 
@@ -57,6 +58,8 @@ def _state(call: Exchange, *, is_live: bool) -> SeatState:
         round=call.key.round,
         model=call.request["model"],
         state="failed" if "fault" in outcome else "replied" if outcome else "thinking" if is_live else "interrupted",
-        option=texts.get("option") or texts.get("verdict"),
-        gist=outcome.get("error") or texts.get("recommendation") or texts.get("reason"),
+        option=texts.get("option") or texts.get("verdict") or texts.get("answer"),
+        gist=outcome.get("error")
+        or texts.get("recommendation")
+        or next((texts[name] for name in ("reason", "reasoning", "response") if name in texts), None),
     )

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -37,9 +38,18 @@ def environment() -> Environment:
         expanded=expanded, markdown=lambda text: [Paragraph(Markdown(text))], bullets=lambda lines: [Bullets([*lines])]
     )
     made.filters.update(points=lambda texts: [Bullets([*map(Markdown, texts)])])
+    made.filters.update(when=_when)
     made.filters.update(exact=escape)  # a form's value must come back as it was typed
     made.globals.update(style=lambda: Markup(asset("style.css")), served=False)
     return made
+
+
+def _when(moment: datetime | str) -> Markup:
+    """The page's script puts it into the reader's own time zone."""
+    utc = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(UTC)
+    return Markup('<time datetime="{}">{}</time>').format(
+        utc.isoformat(timespec="seconds"), f"{utc:%Y-%m-%d %H:%M} UTC"
+    )
 
 
 def page(template: str, **variables: Any) -> str:

@@ -40,9 +40,10 @@ def contents(packet: Packet) -> Iterator[Block]:
             item.id,
             "option" if item.id in options else item.label,
             f"{len(item.text):,}",
-            item.file or brief(item.text, 60),
+            item.file or brief(item.text, 60 if item.id in packet.citable else 300),
         )
-        for item in packet.citable.values()
+        for item in packet.parts.values()
+        if item is not packet.named["question"]
     ]
     if items:
         yield Grid(("Id", "Kind", "Characters", "Content"), items)

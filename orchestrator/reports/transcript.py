@@ -7,6 +7,7 @@ from typing import Any
 from ..document import Block, Code, Heading, Paragraph
 from ..engine.rounds.seat_runner import describe_place
 from ..store import Journal, Key, StoredRun
+from ..store.records import Activity
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Exchange:
     outcome: Mapping[str, Any] | None
 
 
-def exchanges(stored: StoredRun) -> list[Exchange]:
+def exchanges(stored: StoredRun | Activity) -> list[Exchange]:
     """A run's calls, in the order that they were sent."""
     journal = Journal(stored.entries)
 

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,8 +20,11 @@ from ..engine.concurrency import at_once
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError
 from . import chat, routes, web
 from .bounds import Offer
+from .drafts import Drafts
 from .guard import Guard, error_body, is_loopback
 from .run_manager import RunManager, open_manager
+from .sheet_jobs import SheetJobs
+from .web.common import in_form_words
 
 SHORTEST_TOKEN = 8
 
@@ -31,7 +35,9 @@ def create_app(manager: RunManager, *, token: str | None, hosts: Collection[str]
     # FastAPI's own documentation pages load scripts from another host.
     app = FastAPI(title="Council Orchestrator", version=version("council-orchestrator"), docs_url=None, redoc_url=None)
     app.state.manager, app.state.token = manager, token
-    app.state.joining = anyio.Lock()
+    app.state.joining, app.state.ruling = anyio.Lock(), anyio.Lock()
+    app.state.drafts = drafts = Drafts(manager.store.database.name)
+    app.state.sheet_jobs = SheetJobs(manager, drafts, partial(web.sheets.arguments_of, manager))
     for name, model in chat.chat_models(manager).items():
         chat.request_of(name, model, "Is this model well defined?")
     app.include_router(routes.router)
@@ -54,7 +60,8 @@ def _explain(request: Request, error: Exception) -> Response:
     if (path := request.url.path).startswith(("/api/", "/v1/")):
         code = 400 if code == 422 and path.startswith("/v1/") else code
         return JSONResponse(error_body(path, code, message), code)
-    return web.show("document", "Council", code, blocks=[Heading("That did not work", 1), Paragraph(message)])
+    said = in_form_words(message, request.app.state.drafts)
+    return web.show("document", "Council", code, blocks=[Heading("That did not work", 1), Paragraph(said)])
 
 
 class _Server(uvicorn.Server):
@@ -92,6 +99,7 @@ async def serve(
     with listener:
         async with open_manager("http", roots, options, offer) as manager:
             app = create_app(manager, token=token, hosts=hosts)
+            await app.state.sheet_jobs.recover()
             server = _Server(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1))
 
             async def stop() -> None:

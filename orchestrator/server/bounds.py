@@ -34,10 +34,10 @@ class Offer:
 
 class Bounds:
     def __init__(self, roots: Sequence[Path], options: Options, offer: Offer) -> None:
-        self._roots = roots
+        self.roots = roots
         self._options = options
         self.config = configure(options)
-        self._offer = offer
+        self.offer = offer
         require_servers(self.config, offer.tools)
         if offer.allow_run:
             self.config.sandbox.ready()
@@ -46,23 +46,27 @@ class Bounds:
     def withheld(self) -> set[str]:
         """The options that would only be refused."""
         offered = {
-            "repo": self._roots,
-            "repo_label": self._roots,
-            "tools": self._offer.tools,
-            "allow_run": self._offer.allow_run,
+            "repo": self.roots,
+            "repo_label": self.roots,
+            "tools": self.offer.tools,
+            "allow_run": self.offer.allow_run,
         }
         return {name for name, offer in offered.items() if not offer}
+
+    @property
+    def pool(self) -> tuple[str, ...]:
+        return self.config.pool or keyed_pool(self.config)
 
     @property
     def models(self) -> list[str]:
         config = self.config
         named = (model for each in config.chat_models.values() for model in each.pool)
-        return list(dict.fromkeys([*(config.pool or keyed_pool(config)), *filter(None, [config.chair]), *named]))
+        return list(dict.fromkeys([*self.pool, *filter(None, [config.chair]), *named]))
 
     def cap(self, asked: float | None) -> float | None:
         return min((cap for cap in (asked, self.config.max_cost) if cap is not None), default=None)
 
-    async def arguments(self, request: Request) -> tuple[Decision | None, dict[str, Any]]:
+    def options_for(self, request: Request) -> dict[str, Any]:
         offered = self.models
         if strays := [model for model in request.models if model not in offered]:
             raise InputError(
@@ -73,12 +77,16 @@ class Bounds:
             self._check_offer(dict(request))
 
         def inside(path: Path | str) -> Path:
-            return confined(str(path), self._roots)[1]
+            return confined(str(path), self.roots)[1]
 
         given = {name: _paths(value, inside) for name, value in request if name in fields_of(protocol)}
         given = {**self._options, **(protocol.confine(given, inside) if protocol.confine else given)}
         given |= {"max_cost": self.cap(request.max_cost), "models": request.models or self._options.get("models")}
         given |= {"seed": request.seed} if request.seed is not None else {}
+        return given
+
+    async def arguments(self, request: Request) -> tuple[Decision | None, dict[str, Any]]:
+        given = self.options_for(request)
         if not isinstance(request, DecisionRequest):
             return None, given
         decision = request.decision
@@ -89,13 +97,13 @@ class Bounds:
             before = config_of(earlier)
             given["max_cost"] = self.cap(before.max_cost if request.max_cost is None else request.max_cost)
             given["max_tokens"] = min(filter(None, [before.max_tokens, self.config.max_tokens]), default=None)
-        return rooted(decision, self._roots), given
+        return rooted(decision, self.roots), given
 
     def _check_offer(self, asked: Mapping[str, Any]) -> None:
-        if strays := [name for name in asked.get("tools", ()) if name not in self._offer.tools]:
-            offered = ", ".join(self._offer.tools) or "none"
+        if strays := [name for name in asked.get("tools", ()) if name not in self.offer.tools]:
+            offered = ", ".join(self.offer.tools) or "none"
             raise InputError(f"This server was not started with --tool {strays[0][:100]!r}. Its tools: {offered}.")
-        if asked.get("allow_run") and not self._offer.allow_run:
+        if asked.get("allow_run") and not self.offer.allow_run:
             raise InputError("This server was not started with --allow-run, so it runs no command.")
 
 
@@ -130,6 +138,8 @@ def confined(path: str, roots: Sequence[Path]) -> tuple[Path, Path]:
 
 
 def rooted(decision: Decision, roots: Sequence[Path]) -> Decision:
+    if decision.folder:  # Its uploads. No request can set this.
+        return decision
     files = [item.file for item in decision.evidence if item.file]
     paths = [*(re.sub(LINES, r"\1", file) for file in files), *(item.path for item in decision.sources)]
     folders = {confined(path, roots)[0] for path in paths}

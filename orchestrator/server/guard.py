@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Collection
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -82,7 +82,7 @@ class Guard:
         is_foreign = request.method != "GET" and headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_foreign or (origin is not None and origin_host != host):
             return _refused(path, 403, "Requests from another origin are refused.")
-        if not self._token or path == "/login" or path.startswith("/static/"):
+        if not self._token or path in ("/login", "/logout") or path.startswith("/static/"):
             return None
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if (scheme.lower() == "bearer" and same(given, self._token)) or same(
@@ -91,7 +91,8 @@ class Guard:
             return None
         if path.startswith(("/api/", "/v1/")) or path == "/openapi.json":
             return _refused(path, 401, "Send the server's token, as `Authorization: Bearer TOKEN`.")
-        return HTMLResponse(page("login", title="Council", served=True), 401)
+        wanted = f"{quote(path)}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        return HTMLResponse(page("login", title="Sign in", served=True, wanted=wanted, wrong=False), 401)
 
 
 def error_body(path: str, status: int, message: str) -> dict[str, Any]:

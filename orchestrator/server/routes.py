@@ -13,8 +13,6 @@ from ..api.running import DryRun
 from ..api.stored import stored_result
 from ..errors import ConflictError
 from ..protocols.registry import installed
-from ..reports import activity
-from ..reports.transcript import exchanges
 from ..settings.config import Amount
 from ..store import RunInfo
 from ..values import Value
@@ -106,13 +104,13 @@ async def patch(run_id: str, manager: Manager) -> str:
 )
 async def events(run_id: str, manager: Manager, last_event_id: Annotated[int, Header(ge=0)] = 0) -> StreamingResponse:
     """Server-sent events, after Last-Event-ID if it is given: each call, and then `run.ended` with the status."""
-    await manager.store.load(run_id)
+    await manager.status(run_id)
 
     async def stream() -> AsyncIterator[str]:
         sent = last_event_id
         yield "retry: 1000\n\n"
-        async for stored, now in manager.watch(run_id):
-            for event in activity.call_events(exchanges(stored))[sent:]:
+        async for calls, now in manager.watch(run_id):
+            for event in calls[sent:]:
                 sent += 1
                 yield f"id: {sent}\nevent: {event.name}\ndata: {event.model_dump_json()}\n\n"
             yield ":\n\n" if now.status == "running" else f"event: run.ended\ndata: {now.model_dump_json()}\n\n"

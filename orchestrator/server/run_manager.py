@@ -20,9 +20,11 @@ from ..engine.rounds.run import has_consent
 from ..engine.runner import ENDED, new_run_id, stored_setup
 from ..errors import ConflictError, CouncilError, InputError, RunBusyError
 from ..reports import activity
-from ..reports.activity import SeatState
+from ..reports.activity import CallEvent, SeatState
+from ..reports.transcript import exchanges
 from ..store import Journal, StoredRun, served
 from ..store.owners import LEASE_SECONDS
+from ..store.records import Activity
 from ..values import Value, sha256
 from .bounds import Bounds, Offer
 from .requests import Request
@@ -40,6 +42,8 @@ class RunStatus(Value):
     cost_usd: float | None
     error: str | None
     follow_up_of: str | None
+    declined: bool = False
+    """Whether it awaits a consent that was refused. It can still be given."""
     finishing: bool = False
     """Whether it was cancelled, and still waits for calls in flight. A second cancel cuts them off."""
     controllable: bool
@@ -56,6 +60,17 @@ class _Task:
     refusal: Exception | None = None
 
 
+@dataclass
+class _Glance:
+    turn: anyio.Lock = field(default_factory=anyio.Lock)
+    at: float = 0
+    seen: tuple[list[CallEvent], RunStatus] | None = None
+
+
+def run_id_for(key: str) -> str:
+    return f"k-{sha256(key)[:20]}"
+
+
 class RunManager:
     def __init__(
         self, front: Front, session: Session, group: TaskGroup, roots: Sequence[Path], options: Options, offer: Offer
@@ -63,9 +78,10 @@ class RunManager:
         self.store = session.store
         self.options: Any = options | Options(session=session)
         self._front = front
-        self._group = group
+        self.group = group
         self.bounds = Bounds(roots, self.options, offer)
         self._tasks: dict[str, _Task] = {}
+        self._glances: dict[str, _Glance] = {}
         self._waiting: set[str] = set()
         self._errors: dict[str, str] = {}
         self._changes: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
@@ -76,7 +92,7 @@ class RunManager:
 
     async def start(self, request: Request, key: str | None = None, run_id: str = "") -> RunStatus:
         """It returns once the run is stored. The same `key` again gives that run, and pays for nothing."""
-        run_id = run_id or (f"k-{sha256(key)[:20]}" if key else new_run_id())
+        run_id = run_id or (run_id_for(key) if key else new_run_id())
         asked, database = request.digest, self.store.database
         decision, given = await self.bounds.arguments(request)
         if task := self._tasks.get(run_id):
@@ -111,7 +127,7 @@ class RunManager:
             raise ConflictError(f"Run {run_id} does not await consent yet. Wait until it has paused.")
         if (task := self._tasks.get(run_id)) and task.scope.cancel_called and task.patience.in_flight:
             await self.store.database.write(partial(served.want, run_id=run_id, wanted=True))
-            self._group.start_soon(partial(self._resume_after, task, run_id, max_cost))
+            self.group.start_soon(partial(self._resume_after, task, run_id, max_cost))
             return await self.status(run_id)
         if task and (stored.info.status != "running" or task.scope.cancel_called):
             await task.ended.wait()
@@ -156,9 +172,9 @@ class RunManager:
         return await self.status(run_id)
 
     async def status(self, name: str) -> RunStatus:
-        return await self.describe(await self.store.load(name))
+        return await self._describe(await self.store.activity(name))
 
-    async def describe(self, stored: StoredRun) -> RunStatus:
+    async def _describe(self, stored: Activity) -> RunStatus:
         info = stored.info
         row = await self.store.database.read(partial(served.find, run_id=info.run_id))
         status = info.status
@@ -169,25 +185,37 @@ class RunManager:
         return RunStatus(
             **info.model_dump(include={"run_id", "protocol", "title", "answer", "cost_usd"}),
             status=status,
-            error=(stored.result or {}).get("error") or self._errors.get(info.run_id),
+            error=stored.error or self._errors.get(info.run_id),
             follow_up_of=row and row.parent,
             controllable=bool(row),
+            declined=bool(row and not row.wanted and status == "awaiting_consent"),
             finishing=finishing and status == "cancelled",
             seats=tuple(activity.seats(stored)),
         )
 
-    async def watch(self, name: str) -> AsyncIterator[tuple[StoredRun, RunStatus]]:
-        """The run now, and again at each change or second, until it is no longer running."""
+    async def watch(self, name: str) -> AsyncIterator[tuple[list[CallEvent], RunStatus]]:
+        """The run's calls and status now, and again at each change or second, until it is no longer running."""
         while True:
             changed = self._changes[name] if name in self._tasks else anyio.Event()
-            stored = await self.store.load(name)
-            name, status = stored.spec.run_id, await self.describe(stored)
-            yield stored, status
+            events, status = await self._glance(name)
+            name = status.run_id
+            yield events, status
             if status.status != "running":
                 return
             await anyio.sleep(0.1)
             with anyio.move_on_after(1):
                 await changed.wait()
+
+    async def _glance(self, name: str) -> tuple[list[CallEvent], RunStatus]:
+        """All who watch a run share one reading of it, until it changes or is a second old."""
+        glance = self._glances.setdefault(name, _Glance())
+        async with glance.turn:
+            if glance.seen is None or anyio.current_time() - glance.at > 1:
+                glance.at, stored = anyio.current_time(), await self.store.activity(name)
+                glance.seen = activity.call_events(exchanges(stored)), await self._describe(stored)
+            if glance.seen[1].status != "running" or name != glance.seen[1].run_id:
+                self._glances.pop(name, None)
+            return glance.seen
 
     async def has_ended(self, run_id: str, within: float) -> bool:
         with anyio.move_on_after(within):
@@ -208,7 +236,7 @@ class RunManager:
             try:
                 await self.resume(run_id)
             except RunBusyError:
-                self._group.start_soon(self._recover_later, run_id)
+                self.group.start_soon(self._recover_later, run_id)
             except CouncilError as error:
                 self._errors[run_id] = str(error)
 
@@ -226,6 +254,7 @@ class RunManager:
 
         def hear(_: Event | None = None) -> None:
             task.begun.set()
+            self._glances.pop(run_id, None)
             if changed := self._changes.pop(run_id, None):
                 changed.set()
 
@@ -246,7 +275,7 @@ class RunManager:
                 hear()
                 task.ended.set()
 
-        self._group.start_soon(run)
+        self.group.start_soon(run)
         await task.begun.wait()
         if task.refusal:
             raise task.refusal

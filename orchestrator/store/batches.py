@@ -170,6 +170,11 @@ async def setups_of(store: Store, protocol: str) -> list[tuple[str, dict[str, st
     return [(name, {panel: each for panel, each in panels.items() if each in kept}) for name, panels in rows]
 
 
+async def holding(store: Store, run_id: str) -> str | None:
+    rows = await store.database.rows(select(batch_items.c.batch_id).filter_by(run_id=run_id).limit(1))
+    return rows[0].batch_id if rows else None
+
+
 async def first_of_each_run(store: Store) -> dict[str, str]:
     """By run, the id and title of a batch that lists it: the one whose last command is the oldest."""
     listed = batch_items.join(batches, batches.c.id == batch_items.c.batch_id)

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select
 
 from ..values import Value, canon
-from .tables import dispatches, objections as rows, runs
+from .tables import dispatches, objections as rows, runs, setups
 
 
 class Objection(Value):
@@ -69,6 +69,13 @@ def implementations(connection: Connection) -> Sequence[tuple[str, int, int]]:
 
 def is_a_run(connection: Connection, implementation: str) -> bool:
     return connection.scalar(select(runs.c.id).filter_by(id=implementation)) is not None
+
+
+def run_of(connection: Connection, implementation: str) -> dict[str, Any] | None:
+    """The goal and the models of the run that kept a ledger, if a run did."""
+    query = select(runs.c.title, setups.c.body).join(setups, setups.c.digest == runs.c.setup)
+    row = connection.execute(query.where(runs.c.id == implementation)).one_or_none()
+    return {"title": row.title, "models": json.loads(row.body)["config"]["pool"]} if row else None
 
 
 def erase(connection: Connection, implementation: str) -> None:

@@ -52,6 +52,16 @@ class StoredRun:
     seal: str | None
 
 
+@dataclass(frozen=True)
+class Activity:
+    """A run without its packet and prompts, which may be large."""
+
+    info: RunInfo
+    entries: tuple[Entry, ...]
+    """Its requests and outcomes."""
+    error: str | None
+
+
 def seal(spec: RunSpec, entries: Iterable[Entry], result: Mapping[str, Any]) -> str:
     """One hash over all of a run that has ended."""
     return sha256(spec.digest, *sorted(entry.digest for entry in entries), canon(result))

@@ -16,7 +16,7 @@ from ..values import canon
 from . import ledger, owners, shared_texts
 from .database import Database
 from .journal import Entry, Journal, Key
-from .records import RunInfo, RunSpec, StoredRun, seal
+from .records import Activity, RunInfo, RunSpec, StoredRun, seal
 from .tables import batch_items, journal, rotations, runs, served, setups
 from .writer import Lease, Writer
 
@@ -153,6 +153,16 @@ class Store:
                 result=row.result and _parsed(row.result, f"the result of run {run_id}"),
                 seal=row.seal,
             )
+
+        return await self.database.read(query)
+
+    async def activity(self, name: str) -> Activity:
+        def query(connection: Connection) -> Activity:
+            own = runs.c.id == (run_id := self._find(connection, name))
+            info = _info(connection, connection.execute(select(*_INFO).where(own)).one())
+            result = connection.scalar(select(runs.c.result).where(own)) if info.status == "failed" else None
+            error = _parsed(result, f"the result of run {run_id}").get("error") if result else None
+            return Activity(info, _entries(connection, run_id, journal.c.kind.in_(["request", "outcome"])), error)
 
         return await self.database.read(query)
 
@@ -296,9 +306,9 @@ def _parsed(body: str | None, what: str, connection: Connection | None = None) -
     raise StoreError(f"{what} is damaged")
 
 
-def _entries(connection: Connection, run_id: str) -> tuple[Entry, ...]:
+def _entries(connection: Connection, run_id: str, *only: Any) -> tuple[Entry, ...]:
     entries = []
-    for _, *parts, body, stored in connection.execute(select(journal).where(journal.c.run_id == run_id)):
+    for _, *parts, body, stored in connection.execute(select(journal).where(journal.c.run_id == run_id, *only)):
         key = Key(*parts)
         what = f"entry {key} of run {run_id}"
         entries.append(Entry(key, _parsed(body, what, connection if key.kind == "text" else None), stored))

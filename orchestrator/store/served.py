@@ -43,6 +43,10 @@ def undelivered(connection: Connection, request: str, prefix: str, since: float)
     return found
 
 
+def of_runs(connection: Connection, ids: list[str]) -> dict[str, Any]:
+    return {row.run_id: row for row in connection.execute(select(served).where(served.c.run_id.in_(ids)))}
+
+
 def follow_ups(connection: Connection, run_id: str) -> list[tuple[str, str]]:
     query = select(runs.c.id, runs.c.title).join(served, served.c.run_id == runs.c.id).where(served.c.parent == run_id)
     return [(row.id, row.title) for row in connection.execute(query.order_by(runs.c.created_at))]

@@ -1,10 +1,9 @@
-import shutil
 import subprocess
 import sys
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.loopback import Hang
 from tests.replies import ANSWER, CODE, by_role, role_of
@@ -15,21 +14,12 @@ HOSTILE = "<script>window.hit=1</script><img src='http://127.0.0.1:1/x.png'>"
 HOSTILE += " ![x](http://127.0.0.1:1/y.png) \x1b[31mred</textarea>"
 
 
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.fetched = []
-        page.on("request", lambda request: page.fetched.append(request.url))
-        expect.set_options(timeout=20_000)
-        yield page
-
-
 def ask(page, server, evidence="measured: With 30 writers the CSV file lost 3 rows."):
     page.goto(server.url)
     page.get_by_label("Question", exact=True).fill("Which store?")
-    page.get_by_role("textbox", name="Options").fill("Postgres\nCSV")
-    page.get_by_label("Evidence").fill(evidence)
+    page.get_by_label("Option 1", exact=True).fill("Postgres")
+    page.get_by_label("Option 2", exact=True).fill("CSV")
+    page.get_by_label("Evidence 1", exact=True).fill(evidence)
 
 
 def press(page, name):
@@ -52,6 +42,7 @@ def test_a_council_is_watched_through_a_reload_and_a_restart(lab, serve, page):
     expect(page.locator(".card.replied")).to_have_count(5)
 
     server.kill()
+    expect(page.get_by_role("status")).to_contain_text("cannot be reached")
     lab.script = lambda call: None
     server.start()
     expect(page.get_by_label("The answer")).to_contain_text("Move the invoices to a database.")
@@ -77,6 +68,8 @@ def test_a_panel_gets_its_consent_on_a_phone(lab, serve, page):
     press(page, "Start")
     expect(page.get_by_role("button", name="Consent")).to_be_visible()
     assert (len(lab.calls), "Durability" in page.inner_text("main")) == (1, True)
+    press(page, "Decline")
+    expect(page.locator("main")).to_contain_text("You declined")
     press(page, "Consent")
     expect(page.locator("main")).to_contain_text("4 of 4 axes")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from orchestrator.protocols.reporting import money
 from tests.lab import POOL, decisions, priced, rows_of
 from tests.loopback import Hang
 from tests.replies import DECISION, by_role, good, role_of
@@ -106,6 +107,22 @@ def test_fifty_runs_finish_across_a_kill(lab, serve):
     assert (len(lab.of("member")), len(lab.of("chair"))) == (150, 50)
 
 
+def test_an_upload_stays_in_a_folder_of_its_own_and_a_long_batch_pages_both_ways(lab, serve, council, tmp_path):
+    client = serve("--root", tmp_path).client
+    sent = client.post("/estimate", data={"question": "Q?"}, files={"evidence_file": ("../../up.txt", b"A fact.")})
+    assert ("up.txt" in sent.text, list(tmp_path.rglob("up.txt"))) == (True, [])
+    assert client.post("/drafts", files={"record": ("big.md", b"x" * 33_000_000)}).status_code == 413
+    record = b"question: Q?\nevidence: [{file: ../form.json}]"
+    assert "links to form.json" in client.post("/estimate", files={"record": ("d.yaml", record)}).text
+
+    flags = ["--protocol", "poll", "-m", POOL[0], "--out", tmp_path / "o.csv", "--config", lab.config_file()]
+    council("batch", lab.write_lines("in.jsonl", decisions(205)), *flags)
+    middle = client.get("/batches/last?after=100&search=service").text
+    assert (middle.count('scope="row"'), "after=0" in middle, "after=200" in middle) == (100, True, True)
+    assert client.get("/batches/last?search=service+204").text.count('scope="row"') == 1
+    assert client.get("/batches/last/download").content.startswith(b"PK")
+
+
 @pytest.mark.slow
 def test_every_kind_of_page(lab, serve, council, tmp_path):
     config, repo = ["--config", lab.config_file()], project(tmp_path / "repo")
@@ -140,17 +157,27 @@ def test_the_pages_show_what_the_commands_do(lab, serve, council, tmp_path):
     weights = lab.write("w.json", {"weights": dict(zip(POOL, (3, 1, 1), strict=True))})
     lab.script = by_role(voter=lambda call: good(call, option="postgres" if call.model == "alpha-1" else "keep-csv"))
     listed, out = lab.write_lines("in.jsonl", decisions(2)), tmp_path / "o.jsonl"
-    poll = ["batch", listed, "--protocol", "poll", "--weights", weights, "--out", out, "--config", lab.config_file()]
+    poll = ["batch", listed, "--protocol", "poll", "--weights", weights, "--out", out]
+    poll += ["--config", lab.config_file(models=priced())]
     writer, critic = ({"node": "n", "role": role} for role in ("writer", "critic"))
     for turn in [critic | fail(objection(3)), *[writer, critic | fail()] * 3, critic | fail(corrected=[1])]:
         council("ledger", "record", "work", lab.write("t.json", turn), "--bound", 5)
-    client = serve().client
+    client = serve(models=priced()).client
 
     assert "Converged" in client.get("/ledger?name=work").text
-    for more in ([], ["--escalate-below", 0.99]):
-        council(*poll, *more)
+    plain = [each for each in poll if each not in ("--weights", weights)]
+    for command, ruling in ((plain, ""), (poll, ""), ([*poll, "--escalate-below", 0.99], ""), (poll, "keep-csv")):
+        usage = council(*command, "--json").json["usage"]
+        if ruling:
+            council("rule", out, "d1", ruling)
+        page, rows = client.get("/batches/last").text, rows_of(out)
         shown = re.findall(
-            r'href="/runs/([\w-]+)".*?<td>complete</td><td>(.*?)<', client.get("/batches/last").text, re.S
+            r'"/runs/([\w-]+)".*?"strong">(.*?)<.*?"Confidence">(.*?)<.*?review\?row=[\w-]+">(.*?)<', page, re.S
         )
-        assert shown == [(row["run_id"], "postgres") for row in rows_of(out)]
-        assert len(shown) == 2
+        confidence = [row.get("confidence") or f"{row['probability']:.0%}" for row in rows]
+        causes = [row["review_cause"] or ("change" if row["ruling"] else "rule") for row in rows]
+        assert shown == list(
+            zip((r["run_id"] for r in rows), (r["final"] for r in rows), confidence, causes, strict=True)
+        )
+        assert (len(shown), shown[1][1] == "keep-csv") == (2, command is plain or bool(ruling))
+        assert f"for {money(usage['cost_usd'])}" in page

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import anyio
 from sqlalchemy import Connection
 
+from ...decisions import Packet
 from ...errors import InputError, ReplayError
 from ...settings.config import MAX_SEATS
 from ...store import Journal, Key, RunSpec, Store
@@ -24,6 +25,8 @@ from ..results import CONSENT, Disclosure, Result
 from .seat_runner import UNFINISHED, RoundContext, SeatRunner
 from .seats import Answer, Round, Seat
 from .table import Table
+
+LARGE_PACKET = 100_000
 
 T = TypeVar("T")
 Res = TypeVar("Res", bound=Result)
@@ -159,6 +162,11 @@ class Run:
         """Like `remember`, but runs blocking work, such as reading files, in a thread."""
         value: T = await self.remember(name, partial(anyio.to_thread.run_sync, look))
         return value
+
+    async def checking(self, packet: Packet, check: Callable[[], T]) -> T:
+        """Check quotes. On a large packet that takes seconds, so it is done in a thread."""
+        is_large = sum(len(item.text) for item in packet.citable.values()) > LARGE_PACKET
+        return await anyio.to_thread.run_sync(check) if is_large else check()
 
     async def act(self, effect: Callable[[], object]) -> None:
         """Change something outside the run, off the event loop. A resume does it again, and `verify` never does."""

@@ -53,9 +53,8 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
     run.disclose(ablations.disclosure(off))
 
     members = await run.round("opinions", seats.members(table, packet, mode, off))
-    opinions, shown = seats.lettered(
-        table, packet, [rules.opinion(table.citations, packet, answer) for answer in members], off
-    )
+    checked = await run.checking(packet, lambda: [rules.opinion(table.citations, packet, each) for each in members])
+    opinions, shown = await run.checking(packet, lambda: seats.lettered(table, packet, checked, off))
     run.keep(opinions=opinions)
 
     reviewers: Round[ReviewerReply] = Round()
@@ -94,7 +93,8 @@ async def convene(run: Run, brief: CouncilBrief) -> CouncilResult:
         chair = await run.ask("synthesis", seat)
     finally:
         run.disclose(rules.self_review(opinions, reviews, chair.model if chair and run.rules > 1 else None))
-    claims = [rules.check_claim(table.citations, packet, claim) for claim in chair.reply.checked_claims]
+    said = chair.reply.checked_claims
+    claims = await run.checking(packet, lambda: [rules.check_claim(table.citations, packet, each) for each in said])
     if brief.skeptics:
         claims = await skeptics.challenge(run, packet, claims, brief.skeptics, chair.model)
     if brief.earlier:
