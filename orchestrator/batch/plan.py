@@ -210,7 +210,9 @@ class Plan:
                         setup=panel.setup.digest,
                         notices=(*row.notices, *panel.notices),
                     )
-                    yield Planned(spec, row.packet["question"], panel.name, sample, scoring)
+                    yield Planned(
+                        spec, ": ".join(filter(None, [row.about, row.packet["question"]])), panel.name, sample, scoring
+                    )
 
     def estimate(
         self,

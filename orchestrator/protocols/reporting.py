@@ -104,9 +104,8 @@ def estimated(estimate: Estimate) -> str:
     price = "Cost: unknown, since a model has no known price."
     if estimate.cost_usd is not None:
         span = f" ({money(estimate.low_cost_usd)} to {money(estimate.high_cost_usd)})" * bool(estimate.high_cost_usd)
-        price = (
-            f"Cost: about {money(estimate.cost_usd)}{span}, and at most {money(estimate.max_cost_usd)} with no retry."
-        )
+        most = f"at most {money(estimate.max_cost_usd)} with no retry and no cap"
+        price = f"Cost: about {money(estimate.cost_usd)}{span}, and {most}."
     if estimate.learned_calls:
         price += f" Stored runs gave the figures for {estimate.learned_calls:,} of the calls."
     if estimate.left_out:

@@ -40,7 +40,11 @@ def contents(packet: Packet) -> Iterator[Block]:
             item.id,
             "option" if item.id in options else item.label,
             f"{len(item.text):,}",
-            item.file or brief(item.text, 60 if item.id in packet.citable else 300),
+            item.file
+            or brief(
+                item.text if item.id in packet.citable else _in_a_line(item.text),
+                60 if item.id in packet.citable else 2000,
+            ),
         )
         for item in packet.parts.values()
         if item is not packet.named["question"]
@@ -48,6 +52,10 @@ def contents(packet: Packet) -> Iterator[Block]:
     if items:
         yield Grid(("Id", "Kind", "Characters", "Content"), items)
     yield Paragraph(Span(f"Digest {packet.digest}", "faint"))
+
+
+def _in_a_line(listed: str) -> str:
+    return " ".join(listed.removeprefix("- ").replace("\n- ", " · ").split())
 
 
 def runs(listed: Sequence[RunInfo]) -> Iterator[Block]:

@@ -104,7 +104,7 @@ async def patch(run_id: str, manager: Manager) -> str:
 )
 async def events(run_id: str, manager: Manager, last_event_id: Annotated[int, Header(ge=0)] = 0) -> StreamingResponse:
     """Server-sent events, after Last-Event-ID if it is given: each call, and then `run.ended` with the status."""
-    await manager.status(run_id)
+    await manager.glance(run_id)
 
     async def stream() -> AsyncIterator[str]:
         sent = last_event_id

@@ -172,6 +172,8 @@ class RunManager:
         return await self.status(run_id)
 
     async def status(self, name: str) -> RunStatus:
+        if name in self._tasks and not self._tasks[name].scope.cancel_called:  # Each change of it is heard of here.
+            return (await self.glance(name))[1]
         return await self._describe(await self.store.activity(name))
 
     async def _describe(self, stored: Activity) -> RunStatus:
@@ -197,7 +199,7 @@ class RunManager:
         """The run's calls and status now, and again at each change or second, until it is no longer running."""
         while True:
             changed = self._changes[name] if name in self._tasks else anyio.Event()
-            events, status = await self._glance(name)
+            events, status = await self.glance(name)
             name = status.run_id
             yield events, status
             if status.status != "running":
@@ -206,11 +208,11 @@ class RunManager:
             with anyio.move_on_after(1):
                 await changed.wait()
 
-    async def _glance(self, name: str) -> tuple[list[CallEvent], RunStatus]:
-        """All who watch a run share one reading of it, until it changes or is a second old."""
+    async def glance(self, name: str) -> tuple[list[CallEvent], RunStatus]:
+        """All who watch a run share one reading of it, until it changes. One of another process is read each second."""
         glance = self._glances.setdefault(name, _Glance())
         async with glance.turn:
-            if glance.seen is None or anyio.current_time() - glance.at > 1:
+            if glance.seen is None or (name not in self._tasks and anyio.current_time() - glance.at > 1):
                 glance.at, stored = anyio.current_time(), await self.store.activity(name)
                 glance.seen = activity.call_events(exchanges(stored)), await self._describe(stored)
             if glance.seen[1].status != "running" or name != glance.seen[1].run_id:

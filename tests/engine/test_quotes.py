@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from orchestrator.engine.replies import quotes
 from orchestrator.engine.replies.quotes import NOT_THERE, Quotable
 from tests.lab import ROOT, SHARED
 
@@ -121,3 +122,12 @@ def test_rendered_spans_of_records_verify_until_they_are_changed(folder):
             assert [each for each in wrong if text.fault(each) is None] == []
             honest, false = honest + 1, false + len(wrong)
     assert false > honest >= 300
+
+
+def test_a_long_text_reads_the_same_in_pieces_as_whole(monkeypatch):
+    rng = random.Random(22)
+    words = ["non-", "safe", "is", "a", "don't", "5", "- 7", "co-\nop", "~~not so~~", "**b**", "10²", "—", "\n"]
+    text = " ".join(rng.choices(words, k=5000))
+    whole = vars(quotes.Reading(text))
+    monkeypatch.setattr(quotes, "_PIECE", 7)
+    assert vars(quotes.Reading(text)) == whole

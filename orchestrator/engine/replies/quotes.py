@@ -22,6 +22,8 @@ _STRUCK = re.compile(
 )
 _RAISED = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
 _WORD_START = "\1"
+_BETWEEN_WORDS = re.compile("(?<=[a-z]) (?=[a-z])")
+_PIECE = 50_000
 
 # What a reader does not see, in the order that it is taken out.
 _UNSEEN = [
@@ -62,9 +64,9 @@ class Reading:
     """One way of reading a text: its characters without spaces, and the same with each word's start marked."""
 
     def __init__(self, text: str) -> None:
-        spaced = " " + " ".join(_counted(text).split())
-        self.text = spaced.replace(" ", "")
-        self._starts = re.sub(" .", _WORD_START, spaced)
+        spaced = [" " + " ".join(_counted(piece).split()) for piece in _pieces(_with_strokes(text))]
+        self.text = "".join(piece.replace(" ", "") for piece in spaced)
+        self._starts = "".join(re.sub(" .", _WORD_START, piece) for piece in spaced)
 
     def holds(self, pieces: list[str]) -> bool:
         """Whether the pieces stand in it in order. A short gap between two may hide no negation."""
@@ -129,9 +131,24 @@ class Quotable:
         return len(typed) == 1 and bool(re.search(rf"(?im)^[^\w\n]*{re.escape(typed[0])}[^\w\n]*$", self._text))
 
 
+def _with_strokes(text: str) -> str:
+    """Struck-out text gets a stroke through each character, so only a quote that strikes it too can match."""
+    return _STRUCK.sub(lambda found: "".join(f"{each}\u0336" for each in "".join((found[1] or found[3]).split())), text)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """A long text, cut between two plain words, where no rule of `_counted` reaches across.
+
+    A pattern holds the interpreter until it is done, and a whole large text would hold up a server's other clients.
+    """
+    start = 0
+    while cut := _BETWEEN_WORDS.search(text, start + _PIECE):
+        yield text[start : cut.start()]
+        start = cut.start()
+    yield text[start:]
+
+
 def _counted(text: str) -> str:
-    # Struck-out text gets a stroke through each character, so only a quote that strikes it too can match.
-    text = _STRUCK.sub(lambda found: "".join(f"{each}\u0336" for each in "".join((found[1] or found[3]).split())), text)
     if not text.isascii():
         text = _RAISED.sub(r"^\g<0>", text.replace("´", "'").replace("″", '"'))
         text = unicodedata.normalize("NFKC", re.sub("[¼-¾⅐-⅞]", r" \g<0>", text)).replace("⁄", "/")
