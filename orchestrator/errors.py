@@ -1,5 +1,6 @@
 """The errors that users see. Each says what happened, where, and what to do next."""
 
+import errno
 from importlib.util import find_spec
 
 
@@ -17,6 +18,12 @@ class InputError(CouncilError):
 
 class StoreError(CouncilError):
     """The store cannot be read or written. What it held before stays."""
+
+
+class DiskFullError(InputError):
+    """A file cannot be written for lack of space."""
+
+    exit_code = 3
 
 
 class NotFoundError(InputError):
@@ -48,3 +55,13 @@ class InterruptedRunError(CouncilError):
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise InputError(f'This needs the extra `{extra}`. In a clone, run: pip install ".[{extra}]"')
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Python's temporary files and SQLite each have their own way to say so."""
+    said = ("No usable temporary directory", "database or disk is full")
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or any(each in str(error) for each in said)
+
+
+def unwritable(error: OSError, message: str) -> InputError:
+    return (DiskFullError if is_disk_full(error) else InputError)(message)

@@ -88,6 +88,7 @@ from .errors import (
     StoreError as StoreError,
 )
 from .protocols.council.result import CouncilResult as CouncilResult
+from .protocols.draft import DraftResult as DraftResult
 from .protocols.panel.result import PanelResult as PanelResult
 from .protocols.poll.result import PollResult as PollResult
 from .protocols.poll.rules import Weights as Weights

@@ -22,6 +22,7 @@ CODE = 'class L:\n    def __init__(self):  \n\t\tself.a = "<b>&amp;</b> ```"\n\n
 ANSWER = f"# The limiter\n\nUse **one** `INCR`.\n\n````python\n{CODE}````\n\n1. Run:\n   ```sh\n   make test\n   ```"
 
 _SIGNS = {
+    "outcome_quote": "drafter",
     "exhibits": "investigator",
     "assessments": "assessor",
     "decisive_evidence": "member",
@@ -178,6 +179,11 @@ def voter(call, **changes):
 
 def assessor(call, **changes):
     return {"assessments": []} | changes
+
+
+def drafter(call, **changes):
+    options = [{"description": name, "status_quo": False, "chosen": False} for name in ("Post", "Email")]
+    return {"question": "Which?", "context": "", "options": options, "quotes": [], "outcome_quote": None} | changes
 
 
 def solver(call, **changes):

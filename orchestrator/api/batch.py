@@ -64,7 +64,7 @@ async def run_batch(
         out_file.check_out(target, path)
     first = next(iter(configs.values()))
     own_files = [Path(each) for each in named.values() if isinstance(each, str | Path)]
-    source = await anyio.to_thread.run_sync(read_input, decisions, asked, own_files)
+    source = await anyio.to_thread.run_sync(read_input, decisions, asked, [*own_files, *filter(None, [target])])
     table = source.layout.table if source.layout and source.shared and target and sheets.is_table(target) else None
     if table and (len(configs) > 1 or (recipe.samples > 1 and recipe.protocol is not POLL)):
         raise InputError(

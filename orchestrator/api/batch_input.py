@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..batch.plan import SKIPPED
 from ..decisions import Decision, Packet, build_packet, decision_from_flags, read_decision
 from ..decisions.evidence_flags import with_evidence
 from ..decisions.layout import NO_QUESTION, Layout
-from ..decisions.many import Entry, read_decisions
+from ..decisions.many import Entry, folder_files, read_decisions
 from ..engine.results import Disclosure, reading_notices
 from ..errors import InputError
 from ..formats.validation import validate
@@ -27,8 +28,13 @@ class BatchInput:
 def read_input(decisions: Any, asked: Mapping[str, Any], own_files: Sequence[Path]) -> BatchInput:
     path = Path(decisions) if isinstance(decisions, str | Path) else None
     if not (given := [name for name in LAYOUT_OPTIONS if asked.get(name)]):
-        placed = read_decisions(path, without=own_files) if path else _listed(decisions)
-        return BatchInput(Entry(*each) for each in placed)
+        if path and path.is_dir():
+            files, others = folder_files(path, own_files)
+            named = ", ".join(each.name for each in others[:50]) + f" and {len(others) - 50:,} more" * bool(others[50:])
+            said = f"These are not read as decisions: {named}. To have one read, give it another name that ends in .md."
+            entries = (Entry(str(file), read_decision(file)) for file in files)
+            return BatchInput(entries, notices=[Disclosure(code=SKIPPED, message=said)] * bool(others))
+        return BatchInput(Entry(*each) for each in (read_decisions(path) if path else _listed(decisions)))
     if path is None or path.is_dir():
         raise InputError(f"--{given[0]} goes with one file of rows, such as a sheet.")
     decision = _shared(asked)
@@ -39,7 +45,7 @@ def read_input(decisions: Any, asked: Mapping[str, Any], own_files: Sequence[Pat
         return BatchInput(layout.entries(), layout, None, notices)
     packet = build_packet(decision, root=Path(asked["root"]) if "root" in asked else None)
     evidence = tuple(item.model_copy(update={"shared": True}) for item in packet.evidence)
-    notices += [each for each in reading_notices(decision, packet) if each.code == "withheld"]
+    notices += [each for each in reading_notices(decision, packet) if each.code != "partly_read"]
     return BatchInput(layout.entries(), layout, packet.model_copy(update={"evidence": evidence}), notices)
 
 

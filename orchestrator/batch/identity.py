@@ -1,11 +1,13 @@
 """Which stored batch a command goes on with. After an upgrade, that batch keeps the prompts that it began with."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from ..engine.results import Disclosure
 from ..engine.setup import Setup
+from ..errors import StoreError
 from ..store import Store, batches
 from ..store.batches import CHUNK
 from ..values import digest
@@ -35,8 +37,10 @@ async def as_begun(
     found = None
     for stored_id, digests in await batches.setups_of(store, names[0]):
         if (key := tuple(digests.values())) not in worded:
-            earlier = {name: Setup.restore(await store.setup(each)) for name, each in digests.items()}
-            worded[key] = _reworded(panels, earlier, names)
+            worded[key] = None
+            with suppress(StoreError):  # Another batch's damaged config need not stop this one.
+                earlier = {name: Setup.restore(await store.setup(each)) for name, each in digests.items()}
+                worded[key] = _reworded(panels, earlier, names)
         if (same := worded[key]) and batch_id(source, recipe, same) == stored_id:
             found = same
             break

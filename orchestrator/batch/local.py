@@ -8,7 +8,7 @@ import anyio
 from ..engine.calls.faults import UNUSABLE
 from ..engine.results import Result
 from ..engine.runner import ENDED, Runner
-from ..errors import RunBusyError
+from ..errors import ReplayError, RunBusyError
 from ..protocols.registry import AnyProtocol
 
 FAILURES_IN_A_ROW = 25
@@ -54,3 +54,6 @@ async def settle(runner: Runner, protocol: AnyProtocol, run_id: str, grants: Map
             return await runner.resume(protocol, run_id, grants, unless=unless, count_spent=False)
         except RunBusyError:
             await anyio.sleep(POLL_SECONDS)
+        except ReplayError as error:
+            await runner.store.give_up(run_id, f"Run {run_id} cannot go on. {error}")
+            return None

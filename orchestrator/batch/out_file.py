@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from ..decisions.layout import KEY_COLUMN, PREFIX
 from ..engine.results import Disclosure
-from ..errors import InputError, RunBusyError
+from ..errors import InputError, RunBusyError, unwritable
 from ..formats import sheets, streams, tables
 from ..formats.tables import Table
 from ..protocols.registry import installed
@@ -53,7 +53,7 @@ def held(out: Path) -> Iterator[None]:
     except Timeout:
         raise RunBusyError(f"--out {out}: a batch that writes it is going already. Wait, or stop it.") from None
     except OSError as error:
-        raise InputError(f"{out}: cannot be written ({error.strerror}).") from None
+        raise unwritable(error, f"{out}: cannot be written ({error.strerror}).") from None
     try:
         yield
     finally:

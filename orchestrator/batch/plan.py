@@ -13,12 +13,13 @@ from typing import IO, Any
 from pydantic import BaseModel
 
 from ..decisions import Activation, Packet, build_packet
+from ..decisions.doubts import CURE
 from ..decisions.many import Entry
 from ..document import brief as shortened
 from ..engine.calls.adapters import Adapters
 from ..engine.money.estimates import COSTS, Estimate, context_warnings
 from ..engine.protocol import Case, Protocol
-from ..engine.results import Disclosure, reading_notices
+from ..engine.results import UNRECOGNISED, Disclosure, reading_notices
 from ..engine.rounds.table import Table
 from ..engine.runner import preview, scripted_notices
 from ..engine.setup import Setup
@@ -29,6 +30,7 @@ from ..store.shared_texts import joiner, parted
 from ..values import canon, digest, sha256
 from .scratch import Scratch
 
+SKIPPED = "skipped_files"
 IDENTICAL = "identical_rows"
 ODD_ROWS = "odd_row"
 
@@ -102,7 +104,8 @@ class Plan:
         root: Path | None,
         limit: int | None = None,
     ) -> None:
-        most = copies = 0
+        most = copies = unsure = 0
+        first_unsure: list[str] = []
         with closing(Scratch()) as seen:
             for entry in source:
                 is_past = self.decisions == limit
@@ -126,10 +129,15 @@ class Plan:
                         f"{row.where} holds {cells[0]!r}, and is decided like any other. Remove it if it is no case."
                     )
                     self.notices.append(Disclosure(code=ODD_ROWS, message=message))
+                if any(notice["code"] == UNRECOGNISED for notice in row.notices):
+                    unsure, first_unsure = unsure + 1, [*first_unsure, row.where][:10]
                 if twin := seen.get(f"packet {row.content}"):
                     copies, example = copies + 1, f"{row.where} and {twin}"
                 else:
                     seen.set(f"packet {row.content}", row.where)
+        if unsure:
+            message = f"Records whose question, options or outcome may be misread: {unsure:,}, such as "
+            self.notices.append(Disclosure(code=UNRECOGNISED, message=f"{message}{', '.join(first_unsure)}. {CURE}"))
         if copies:
             message = f"Rows that seats cannot tell from an earlier one, and that are paid for again: {copies:,}."
             self.notices.append(Disclosure(code=IDENTICAL, message=f"{message} Such as {example}."))

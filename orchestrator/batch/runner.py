@@ -27,12 +27,13 @@ from ..store.batches import ACTIVE, CHUNK, Batch, Item, begun
 from ..store.runs import QUEUED
 from . import escalation, local, output
 from .out_file import EditedError, OutFile
-from .plan import IDENTICAL, ODD_ROWS, PanelSetup, Plan, RunRecipe
+from .plan import IDENTICAL, ODD_ROWS, SKIPPED, PanelSetup, Plan, RunRecipe
 from .provider_queue import ProviderBatchError, ProviderBatchQueue
 from .result import BatchResult, Progress
 from .scoring import Method
 
 UNSCORED = "scoring"
+_TOLD_FIRST = (*TOLD_FIRST, IDENTICAL, ODD_ROWS, SKIPPED, UNSCORED)
 PREVIEWS = 3
 REFRESH_SECONDS = 15
 
@@ -83,9 +84,7 @@ class BatchRunner:
         self.runners = {
             p.name: Runner(p.setup, batch.store, p.adapters, settings.on_event, self.limits) for p in panels
         }
-        self.note = " ".join(
-            each.message for each in settings.notices if each.code in (*TOLD_FIRST, IDENTICAL, ODD_ROWS, UNSCORED)
-        )
+        self.note = " ".join(each.message for each in settings.notices if each.code in _TOLD_FIRST)
         self._all_runs_listed = False
         """Until all the batch's runs are listed, rewriting the output file could lose rows."""
 
@@ -165,17 +164,16 @@ class BatchRunner:
         self.total, self.done = sum(counts.values()), ended
 
     async def spent(self) -> Spend:
-        """What earlier commands were charged for this batch's runs."""
+        """What earlier commands were charged for this batch's runs, also for those that an edit has replaced."""
         total = Spend()
-        async for item in self.batch.items(without=[QUEUED], results=True, protocol=self.recipe.protocol.name):
+        async for item in self.batch.items(without=[QUEUED], results=True):
             usage = item.result and item.result["usage"]
             if usage and usage["cost_usd"] is not None and not usage["unsettled_calls"]:
                 total += Spend(usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"])
             else:
                 total += charged(await self.batch.store.entries(item.run_id), self.runners[item.panel].setup)
-        if self.settings.escalate:  # councils that an earlier command held are not listed yet, but still count
-            async for each, _ in begun(self.batch.store, self.plan.runs(self.settings.escalate[1], self.panels)):
-                total += charged(await self.batch.store.entries(each.spec.run_id), self.runners[each.panel].setup)
+        async for run_id in self.batch.replaced():
+            total += charged(await self.batch.store.entries(run_id), self.panels[0].setup)
         return total
 
     async def _judged(self) -> Spend:

@@ -51,7 +51,7 @@ class Scorer:
         terms, grades = await batch.terms(), {}
         if judged := terms.get("judge"):
             async for item in Batch(batch.store, judged).items(results=True):
-                if item.result and item.result["option"]:
+                if item.result and item.result.get("option"):
                     grades[item.decision_id] = item.result["option"] == SAME
         return cls(terms.get("answer", "option"), terms.get("score", "exact"), grades)
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -9,12 +10,12 @@ from typing import Any
 
 import typer
 
-from ..errors import CouncilError, InterruptedRunError
+from ..errors import CouncilError, InterruptedRunError, is_disk_full
 from . import batch, by_hand, comparison, council, refutation, revision, serving, starter, stored
 from .options import expanded
 
 _COMMANDS: dict[str, Sequence[Any]] = {
-    "Decide": [council.run, council.panel, council.revisit, council.follow_up],
+    "Decide": [council.run, council.panel, council.revisit, council.follow_up, council.draft],
     "Review": [refutation.refute, refutation.gate, revision.revise],
     "Many decisions": [
         batch.batch,
@@ -30,6 +31,11 @@ _COMMANDS: dict[str, Sequence[Any]] = {
     "Set-up": [starter.init, starter.doctor],
     "Hand-run councils": [by_hand.prepare, by_hand.aggregate, by_hand.self_test],
 }
+
+_DISK_FULL = (
+    "Error: a disk is full: that of the output, or of the folder for temporary files (TMPDIR). Free some space. "
+    "Every reply received is in the store: `council show last` prints a result again, and a batch goes on when rerun."
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -76,14 +82,31 @@ def main(arguments: list[str] | None = None) -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")  # a paid result is printed whatever the locale
     try:
-        command_line(next(iter(sys.argv[1:] if arguments is None else arguments), None))(arguments, prog_name="council")
+        try:
+            only = next(iter(sys.argv[1:] if arguments is None else arguments), None)
+            command_line(only)(arguments, prog_name="council")
+        finally:
+            _flush()
     except CouncilError as error:
         from ..document import visible
 
         print(visible(str(error) if isinstance(error, InterruptedRunError) else f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)
-    except OSError as error:
-        if error.filename is None:
+    except Exception as error:
+        if is_disk_full(error):
+            print(_DISK_FULL, file=sys.stderr)
+            sys.exit(3)
+        if not (isinstance(error, OSError) and error.filename):
             raise
         print(f"Error: {error.filename!r}: {error.strerror}. Check the path.", file=sys.stderr)
         sys.exit(2)
+
+
+def _flush() -> None:
+    """Left to the interpreter's exit, a failure to write the output would be exit 120, with no word of the cause."""
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise

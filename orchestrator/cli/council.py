@@ -1,11 +1,24 @@
-"""`council run`, `panel`, `revisit` and `follow-up`."""
+"""`council run`, `panel`, `revisit`, `follow-up` and `draft`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from .options import Asked, DecisionOutput, DryRunFlag, Limits, ProtocolFlag, RunName, Seating, Watching, flag
+from .options import (
+    AsJson,
+    Asked,
+    DecisionOutput,
+    DryRunFlag,
+    Limits,
+    Output,
+    ProtocolFlag,
+    RunName,
+    Seating,
+    Watching,
+    flag,
+)
 from .protocol_flags import FlagsOf
 
 NewEvidence = Annotated[
@@ -71,3 +84,39 @@ def follow_up(
 
     work = partial(sequels.follow_up, run, question, options=option or (), evidence=evidence or ())
     hold_sequel(work, limits, output, watching, dry_run=dry_run)
+
+
+def draft(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Any document: text, PDF, DOCX or xlsx.")],
+    limits: Limits,
+    watching: Watching,
+    out: Annotated[
+        Path | None, flag("--out", help="Write the decision here, and print a report.", metavar="FILE.yaml")
+    ] = None,
+    force: Annotated[bool, flag("--force", help="Replace --out if it exists.")] = False,
+    json: AsJson = False,
+    dry_run: DryRunFlag = False,
+) -> None:
+    """Have one model turn any document into a decision file, for you to check. It is printed as YAML."""
+    from ..api.running import convene
+    from ..document import visible
+    from ..formats import writing
+    from ..protocols.draft import DRAFT, read_document
+    from . import session
+
+    document = read_document(file)
+    if dry_run:
+        session.hold(DRAFT.name, None, {"document": document}, limits, Output(json=json), watching, dry_run=True)
+        return
+    if out:
+        writing.check_target(out, force=force, inputs=[file], outputs=())
+    result = session.drive(lambda options: convene(DRAFT, document=document, **options), limits, watching)
+    if result.decision and out:
+        writing.write_files([writing.Output(path=out, text=result.as_yaml)], force=force)
+        typer.echo(f"Wrote {out}. Check it, then: council run {out}", err=True)
+    if out or json or not result.decision:
+        session.finish(result, limits, Output(json=json), watching)
+    typer.echo(result.as_yaml.encode(), nl=False)
+    for disclosure in result.disclosures:
+        typer.echo(visible(disclosure.message), err=True)
+    session.conclude(result, limits, watching)

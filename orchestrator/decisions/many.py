@@ -37,9 +37,9 @@ class Entry(NamedTuple):
     """Its id, if the decision has none."""
 
 
-def read_decisions(path: Path, *, without: Collection[Path] = ()) -> Iterator[Placed]:
+def read_decisions(path: Path) -> Iterator[Placed]:
     if path.is_dir():
-        yield from _folder(path, {each.resolve() for each in without})
+        yield from ((str(file), read_decision(file)) for file in folder_files(path, ())[0])
         return
     folder = path.parent.resolve()
     for where, data, ignored in _records(path):
@@ -92,17 +92,20 @@ def _is_header(cells: Sequence[str]) -> bool:
     return any(plain_key(cell).strip(":*") == "question" for cell in cells)
 
 
-def _folder(folder: Path, without: set[Path]) -> Iterator[Placed]:
+def folder_files(folder: Path, ours: Collection[Path]) -> tuple[list[Path], list[Path]]:
+    """A folder's decisions, and whatever else it holds that is not hidden, cited by a decision, or one of `ours`."""
+    listed = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
     files = [
         path
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() in _DECISION_FILES and path.is_file()
-        if not path.name.startswith(".") and path.stem.casefold() not in _NEVER_DECISIONS
+        for path in listed
+        if path.suffix.lower() in _DECISION_FILES and path.is_file() and path.stem.casefold() not in _NEVER_DECISIONS
     ]
+    without = {each.resolve() for each in ours}
     # A file that a decision cites is its evidence, and no decision itself.
     for path in (path for path in files if path.suffix.lower() in SYNTAXES):
         with suppress(InputError):
             decision = read_decision(path)
             cited = [*(item.file for item in decision.evidence), *(item.path for item in decision.sources)]
             without |= {(folder / name).resolve() for name in cited if name and name.isprintable()} - {path.resolve()}
-    yield from ((str(path), read_decision(path)) for path in files if path.resolve() not in without)
+    others = sorted(set(listed) - set(files))
+    return [each for each in files if each.resolve() not in without], [e for e in others if e.resolve() not in without]

@@ -13,6 +13,7 @@ _ARGUES = re.compile(r"^[ \t*+#-]*+(good|bad|neutral|pros?|cons?)\b", re.I | re.
 _STATUS_QUO = re.compile(r"[(\[]status[ -]quo[)\]]|^\W*status[ -]quo\b", re.I)
 _VERDICT = re.compile(r" ?\**[(\[](?:chosen|selected|accepted|rejected|preferred|recommended)[)\]]\**| ?[✅❌]", re.I)
 _CHOSEN = re.compile(r"chosen (?:option|alternative)\W*?:[\s*]*(.+?)(?:\bbecause\b|\. |\n|$)", re.I)
+_REJECTED = re.compile(r"\b(?:rejected|discarded|ruled out|not chosen)\b|❌", re.I)
 _DOUBT = re.compile(r"\b(?:not|no|never|neither|instead|rather|reject\w*|drop|away|stop|remove|replace)\b|n't")
 
 
@@ -136,4 +137,18 @@ def chosen(outcome: Section, choices: list[Choice]) -> int | None:
         matches = [index for index in range(len(lines)) if index == _position(sentence)]
     elif not matches and not _DOUBT.search(sentence.lower()):
         matches = [index for index, line in enumerate(lines) if line and (line <= name or name <= line)]
-    return matches[0] if len(matches) == 1 else None
+    return matches[0] if len(matches) == 1 and not _REJECTED.search(choices[matches[0]].line) else None
+
+
+def may_lack_the_choice(
+    choices: list[Choice], parts: list[Part], rest: list[Part], *, decided: bool, stated: bool
+) -> bool:
+    """Whether options, of which none is known to be chosen, may be only those that were turned down.
+
+    "Alternatives" are often alternatives to something that an outcome, a title or another section proposes.
+    """
+    if all(_REJECTED.search(join(choice.line, *choice.details)) for choice in choices):
+        return True
+    names = [part.section.heading for part in parts if part.role == "options" and not part.nested]
+    are_alternatives = all("alternative" in name.lower() for name in names or [choice.line for choice in choices])
+    return are_alternatives and (decided or not stated or any(part.role == "other" for part in rest))

@@ -8,6 +8,7 @@ from ..formats.documents import SYNTAXES, parse_document
 from ..formats.text import MAX_BYTES, read_text
 from ..formats.validation import validate
 from .decision import TOO_LARGE, Decision
+from .doubts import CURE, about_text, doubt
 from .evidence_flags import with_evidence
 from .fields import MAX_ID_LENGTH
 from .sniff import Format, sniff, unfence
@@ -20,6 +21,8 @@ def read_decision(path: Path) -> Decision:
     suffix = path.suffix.lower()
     if suffix in _BATCHES:
         raise InputError(f"{path}: a {suffix} file holds a batch of decisions. Use `council batch`.")
+    if suffix in (".docx", ".pdf"):
+        raise InputError(f"{path}: a {suffix} file is evidence, and no decision. {CURE}")
     text = unfence(read_text(path))
     decision = _parse(text, _FORMATS.get(suffix) or sniff(text), str(path))
     if decision.id is None:
@@ -47,7 +50,7 @@ def _parse(text: str, form: Format, where: str) -> Decision:
     if not text.strip():
         raise InputError(f"{where}: it is empty. Write the question to decide.")
     if form == "text":
-        return validate(Decision, {"question": text}, where)
+        return validate(Decision, {"question": text}, where).with_origin(notices=doubt(about_text(text)))
     if form == "markdown":
         from .markdown import parse_markdown
 

@@ -15,7 +15,7 @@ Format = Syntax | Literal["markdown", "text"]
 FRONT_MATTER = re.compile(r"\A\s*+(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$", re.S | re.M)
 
 _JSON = re.compile(r"""\s*+(?://.*+\s*+)*+(?:\{\s*+(?:["'“}/]|\w+\s*:|\Z)|\[\s*+[\[{"\]])""")
-_FENCE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)", re.S | re.M)
+FENCE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)", re.S | re.M)
 _WHOLE_FENCE = re.compile(r"\s*+```(?:json|ya?ml|toml)\n(.*)\n```\s*", re.S)
 _KEY = re.compile(r"""^([ \t]*+)(?:- )?["']?([A-Za-z][\w -]{0,30}?)["']?[ \t]*+([:=])""", re.M)
 _TOML_TABLE = re.compile(r"^\[\[?(?:options|evidence|sources|activation)\]\]?[ \t]*$", re.M)
@@ -36,7 +36,7 @@ def sniff(text: str) -> Format:
     if front_matter and text[front_matter.end() :].strip():
         return "markdown"
 
-    prose = _FENCE.sub("", text)
+    prose = FENCE.sub("", text)
     keys = _KEY.findall(prose)
     # Deeper lines are inside a value, and may be in any syntax.
     margin = min((len(indent) for indent, _, _ in keys), default=0)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import PlainSerializer
 
 from ..decisions import Decision, Packet
+from ..decisions.doubts import Doubt
 from ..values import Value
 
 Status = Literal["complete", "degraded", "failed", "declined", "awaiting_consent"]
@@ -12,7 +13,7 @@ Status = Literal["complete", "degraded", "failed", "declined", "awaiting_consent
 CONSENT = "consent_confirmed"
 """The option that gives consent, and the journal's note that it was given."""
 
-
+UNRECOGNISED = "unrecognised_record"
 WITHOUT_PROSE = "without prose"
 
 Prose = Annotated[
@@ -91,7 +92,8 @@ class Result(Value):
 
 
 def reading_notices(decision: Decision, packet: Packet) -> list[Disclosure]:
-    """Disclosures for the parts of the user's files that seats do not see."""
+    """Disclosures for the parts of the user's files that seats do not see, or that may have been misread."""
     unread = (f"{item.id} ({item.file}): {item.notice}" for item in packet.evidence if item.notice)
-    withheld = [Disclosure(code="withheld", message=notice) for notice in decision.notices]
+    coded = ((UNRECOGNISED if isinstance(notice, Doubt) else "withheld", notice) for notice in decision.notices)
+    withheld = [Disclosure(code=code, message=str(notice)) for code, notice in coded]
     return withheld + [Disclosure(code="partly_read", message=message) for message in unread]

@@ -21,13 +21,13 @@ from .money import accounts
 from .money.budget import require_prices
 from .money.estimates import SMALL_CONTEXT, Estimate, estimate
 from .protocol import Brief, Protocol
-from .results import CONSENT, Disclosure
+from .results import CONSENT, UNRECOGNISED, Disclosure
 from .rounds.run import Res, Run, StoppedError
 from .rounds.table import Table
 from .setup import Setup
 
 AMENDMENT = "amendment"
-TOLD_FIRST = (SMALL_CONTEXT,)
+TOLD_FIRST = (SMALL_CONTEXT, UNRECOGNISED)
 """The notices that the user hears before the first call."""
 ENDED = ("complete", "degraded", "declined")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..errors import InputError
+from ..errors import unwritable
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx")
 LONGEST_CELL = 32_000
@@ -38,7 +38,9 @@ def replacing(path: Path) -> Iterator[Path]:
                 shutil.copymode(path, draft)
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}). The results are safe in the store.") from None
+        raise unwritable(
+            error, f"{path}: cannot be written ({error.strerror}). The results are safe in the store."
+        ) from None
 
 
 def write_rows(path: Path, rows: Iterable[Sequence[Any]], *, header_row: int = 1, separator: str = "") -> None:

@@ -1,14 +1,14 @@
 """A text file of any size, line by line."""
 
-import codecs
 import io
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from .documents import parse_document
-from .text import decode, encoding_of, read_bytes
+from .text import encoding_of, not_text, read_bytes
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_LINE = 40_000_000
@@ -52,22 +52,12 @@ def json_lines(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _encoding(file: io.BufferedReader, where: str) -> str:
     sample = file.read(_CHUNK)
-    if b"\0" not in sample:
+    if b"\0" not in sample:  # Only the lines that are not ASCII say anything of a code page, and they may come late.
         file.seek(0)
-        decoder, sample = codecs.getincrementaldecoder("utf_8")(), b""
-        try:
-            while sample := file.read(_CHUNK):
-                decoder.decode(sample)
-            decoder.decode(b"", final=True)
-            return "utf_8"
-        except UnicodeDecodeError:
-            # Only whole lines that are not ASCII say anything of a code page.
-            file.seek(0)
-            sample = b""
-            for line in iter(lambda: file.readline(MAX_LINE), b""):
-                if not line.isascii() and len(sample := sample + line) > _CHUNK:
-                    break
-            if any(not line.isascii() and encoding_of(line) == "utf_8" for line in sample.splitlines()[:20]):
-                raise InputError(f"{where}: some lines are UTF-8 and others are not. Save it all as UTF-8.") from None
-    decode(sample, where)  # refuses binary data
-    return encoding_of(sample) or "utf_8"
+        telling = list(islice((line for line in iter(lambda: file.readline(MAX_LINE), b"") if not line.isascii()), 200))
+        sample = b"".join(telling) or sample
+        if len({encoding_of(line) in ("utf-8", "UTF-8-SIG") for line in telling[:20]}) > 1:
+            raise InputError(f"{where}: some lines are UTF-8 and others are not. Save it all as UTF-8.")
+    if not (encoding := encoding_of(sample)):
+        raise not_text(where)
+    return encoding

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..errors import InputError
 from . import streams
@@ -111,7 +111,7 @@ def several_sheets(path: Path, names: Sequence[str]) -> InputError:
 def tops(path: Path, sheet: str | None = None) -> dict[str, Top]:
     """The first rows of each sheet. For a text file, the row that begins at each line, under each separator."""
     if is_workbook(path):
-        with _opened(path) as (values, _):
+        with opened(path, path) as (values, _):
             names = [each.title for each in values if sheet is None or each.title.casefold() == sheet.casefold()]
             if not names:
                 raise InputError(f"{path}: there is no sheet {sheet!r}, only {', '.join(values.sheetnames)}.")
@@ -142,14 +142,15 @@ def _split(lines: Sequence[str], delimiter: str) -> list[str]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def opened(file: Path | IO[bytes], where: Path | str) -> Iterator[tuple[Any, Any]]:
     """The workbook twice: with its formulas' values, and with the formulas."""
     from openpyxl import load_workbook
 
-    streams.require_file(path)
+    if isinstance(file, Path):
+        streams.require_file(file)
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            values, formulas = (load_workbook(path, read_only=True, data_only=each) for each in (True, False))
+            values, formulas = (load_workbook(file, read_only=True, data_only=each) for each in (True, False))
         with closing(values), closing(formulas):
             for sheet in (*values, *formulas):
                 sheet.reset_dimensions()  # some programs write a wrong size
@@ -158,19 +159,21 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         raise
     except Exception as error:  # openpyxl has no error type of its own for a damaged file
         raise InputError(
-            f"{path}: this is no xlsx file that can be read ({error}). Save it again, or as CSV."
+            f"{where}: this is no xlsx file that can be read ({error}). Save it again, or as CSV."
         ) from None
 
 
 def _sheet(path: Path, name: str) -> Rows:
-    def text(cell: Any, written: Any) -> str:
-        if written.data_type == "f" and (cell.value, cell.data_type) == (None, "n"):
-            return NoValue(written.coordinate)
-        return ErrorValue(cell.value) if cell.data_type == "e" else _shown(cell)
-
-    with _opened(path) as (values, formulas):
+    with opened(path, path) as (values, formulas):
         for number, rows in enumerate(zip(values[name].iter_rows(), formulas[name].iter_rows(), strict=True), 1):
-            yield number, list(map(text, *rows))
+            yield number, list(map(cell_text, *rows))
+
+
+def cell_text(cell: Any, written: Any) -> str:
+    """`cell` has the value that was saved, and `written` is the same cell with its formula."""
+    if written.data_type == "f" and (cell.value, cell.data_type) == (None, "n"):
+        return NoValue(written.coordinate)
+    return ErrorValue(cell.value) if cell.data_type == "e" else _shown(cell)
 
 
 def _shown(cell: Any) -> str:

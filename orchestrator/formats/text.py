@@ -1,54 +1,40 @@
 """Files to bytes, and bytes to text."""
 
-import re
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+import chardet
 
 from ..errors import InputError
 
 MAX_BYTES = 10_000_000
 
-_WESTERN = "cp1252"
 _ENCODINGS = [
-    *("utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *(_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("cp932", "cp949", "cp950", "gb18030"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "big5", "gb18030"),
 ]
-_MARKS = {b"\xff\xfe\0\0": "utf_32_le", b"\xff\xfe": "utf_16_le", b"\xfe\xff": "utf_16_be"}
-# Tabs, page breaks, bells, backspaces, colour codes and the DOS end mark all occur in real logs.
-_BINARY = re.compile(r"\A%PDF-|[\x00-\x06\x10-\x19]")
+_LOG_CONTROLS = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
+"""Logs are full of these, which would count as signs of binary data."""
+
+
+def encoding_of(data: bytes) -> str | None:
+    """The codec of a text, or None for binary data."""
+    found = chardet.detect(data.translate(_LOG_CONTROLS), max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
 
 
 def decode(data: bytes, where: str) -> str:
     """The text that the bytes hold, with LF line ends and no byte-order mark."""
-    encoding = encoding_of(data)
-    text = encoding and data.decode(encoding)
-    if text is None or _BINARY.search(text):
-        raise InputError(f"{where}: this is binary data, not text. Save it as UTF-8 text.")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    with suppress(UnicodeError):
+        if (encoding := encoding_of(data)) and "\0" not in (text := data.decode(encoding)):
+            return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    raise not_text(where)
 
 
-def encoding_of(data: bytes) -> str | None:
-    """The likeliest codec. A byte-order mark stays in the text that it gives, so encoding that gives the bytes back."""
-    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    if marked or b"\0" not in data:
-        try:
-            data.decode(marked or "utf_8")
-        except UnicodeDecodeError:
-            pass
-        else:
-            return marked or "utf_8"
-
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    best = matches.best()
-    if best is None:
-        return None
-    # A few accented letters fit several code pages equally well; the commonest takes the tie.
-    western = (_WESTERN in m.could_be_from_charset and m.chaos <= best.chaos for m in matches)
-    return _WESTERN if any(western) else best.encoding
+def not_text(where: str) -> InputError:
+    return InputError(f"{where}: this is binary data, not text. Save it as UTF-8 text.")
 
 
 def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:

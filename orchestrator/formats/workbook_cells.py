@@ -1,6 +1,5 @@
 """Setting cells in one sheet of a workbook. Only its XML is edited, so formats, charts and formulas' values stay."""
 
-import posixpath
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,10 +9,10 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from lxml import etree
 from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
 
+from .office import parsed, related
 from .sheets import fitted
 from .tables import Table
 
-_PARSER = etree.XMLParser(resolve_entities=False, huge_tree=True)
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 Cells = Mapping[int, Any]
@@ -24,7 +23,7 @@ def write_cells(table: Table, target: Path, added: Cells, cells_of: Callable[[in
     """Copy the table's workbook to `target`, with `added` headers and the cells given for each row, up to row `end`."""
     with ZipFile(table.path) as source, ZipFile(target, "w", ZIP_DEFLATED) as copy:
         part = _sheet_part(source, table.part)
-        edited = {part: _parsed(source, part)}
+        edited = {part: parsed(source, part)}
         data, number = edited[part].find("{*}sheetData"), 0
         for row in data.iterfind("{*}row"):
             row.set("r", str(number := int(row.get("r", number + 1))))
@@ -35,7 +34,7 @@ def write_cells(table: Table, target: Path, added: Cells, cells_of: Callable[[in
         for later in range(number + 1, end + 1):
             _set(etree.SubElement(data, data[0].tag, r=str(later)), cells_of(later) or {})
         if added:
-            edited |= {name: _parsed(source, name) for name in _related(source, part).values() if "/tables/" in name}
+            edited |= {name: parsed(source, name) for name in related(source, part).values() if "/tables/" in name}
             _widen(list(edited.values()), table.header_row, min(added) + 1, list(added.values()))
         elif end > number:
             etree.strip_elements(edited[part], "{*}dimension")
@@ -49,23 +48,10 @@ def write_cells(table: Table, target: Path, added: Cells, cells_of: Callable[[in
                     shutil.copyfileobj(old, new)
 
 
-def _parsed(book: ZipFile, part: str) -> Any:
-    return etree.fromstring(book.read(part), _PARSER)
-
-
-def _related(book: ZipFile, part: str) -> dict[str, str]:
-    folder, name = posixpath.split(part)
-    listing = posixpath.join(folder, "_rels", f"{name}.rels")
-    links = _parsed(book, listing) if listing in book.namelist() else ()
-    return {
-        link.get("Id"): posixpath.normpath(posixpath.join(folder, link.get("Target"))).lstrip("/") for link in links
-    }
-
-
 def _sheet_part(book: ZipFile, title: str) -> str:
-    main = next(name for name in _related(book, "").values() if name.endswith("workbook.xml"))
-    sheet = next(each for each in _parsed(book, main).iter("{*}sheet") if each.get("name") == title)
-    return _related(book, main)[next(value for name, value in sheet.items() if name.endswith("}id"))]
+    main = next(name for name in related(book, "").values() if name.endswith("workbook.xml"))
+    sheet = next(each for each in parsed(book, main).iter("{*}sheet") if each.get("name") == title)
+    return related(book, main)[next(value for name, value in sheet.items() if name.endswith("}id"))]
 
 
 def _set(row: Any, values: Cells, style: str | None = None) -> None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import InputError
+from ..errors import InputError, unwritable
 from ..values import Value
 
 
@@ -30,7 +30,7 @@ def write_files(outputs: Sequence[Output], *, force: bool = False, inputs: Seque
     try:
         for index, current in enumerate(outputs):
             earlier = [output.path for output in outputs[:index]]
-            _check(current.path, force=force, inputs=inputs, outputs=earlier)
+            check_target(current.path, force=force, inputs=inputs, outputs=earlier)
         with ExitStack() as cleanup, ExitStack() as undo:
             drafts = []
             for current in outputs:
@@ -40,12 +40,12 @@ def write_files(outputs: Sequence[Output], *, force: bool = False, inputs: Seque
             undo.pop_all()
     except OSError as error:
         path = current.path if current else error.filename
-        raise InputError(
-            f"{path}: cannot be written ({error.strerror}). Nothing was changed; choose another path."
+        raise unwritable(
+            error, f"{path}: cannot be written ({error.strerror}). Nothing was changed; choose another path."
         ) from error
 
 
-def _check(path: Path, *, force: bool, inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
+def check_target(path: Path, *, force: bool, inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
     if path.is_symlink():
         raise InputError(f"{path}: is a link. Name a plain file to write.")
     if path.exists() and not path.is_file():

@@ -1,6 +1,8 @@
 """A result in the format that was asked for."""
 
+import codecs
 import json
+import sys
 from collections.abc import Iterable
 from datetime import date
 
@@ -24,8 +26,9 @@ from .terminal import to_terminal
 
 
 def to_json(data: object) -> str:
-    """Readable JSON that is safe to print on a terminal."""
-    text = json.dumps(data, indent=2, ensure_ascii=False, default=lambda value: value.model_dump(mode="json"))
+    """Readable JSON that is safe to print on a terminal, and valid whatever the encoding of standard output."""
+    is_utf_8 = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name == "utf-8"
+    text = json.dumps(data, indent=2, ensure_ascii=not is_utf_8, default=lambda value: value.model_dump(mode="json"))
     # GitHub's runner obeys ##[ anywhere in a line of its log.
     return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).replace("##[", "##\\u005b") + "\n"
 

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -13,9 +14,9 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, text, u
 from ..errors import NotFoundError, RunBusyError
 from ..values import Value, canon
 from . import owners, shared_texts
-from .records import RunSpec
+from .records import RunSpec, damaged
 from .runs import KEEP_SETUP, QUEUED, Store, one_line, queued_row
-from .tables import batch_items, batches, runs, setups
+from .tables import batch_items, batches, former_items, runs, setups
 
 CHUNK = 200
 ACTIVE = ("planning", "running")
@@ -24,6 +25,10 @@ _QUEUE = text(
     "INSERT INTO runs (id, protocol, decision_id, title, created_at, spec, setup, status, epoch) "
     "VALUES (:id, :protocol, :decision_id, :title, :created_at, :spec, :setup, :status, :epoch) "
     "ON CONFLICT (id) DO UPDATE SET spec = excluded.spec, setup = excluded.setup WHERE runs.epoch = 0"
+)
+_KEEP_FORMER = text(
+    "INSERT INTO former_items SELECT DISTINCT batch_id, run_id FROM batch_items JOIN runs ON runs.id = run_id "
+    "WHERE batch_id = :id AND epoch > 0 ON CONFLICT DO NOTHING"
 )
 _ITEMS = batch_items.join(runs, runs.c.id == batch_items.c.run_id)
 
@@ -88,6 +93,7 @@ class Batch:
             mine = select(batch_items.c.run_id).where(self._own)
             shared = exists().where(batch_items.c.run_id == runs.c.id, ~self._own)
             connection.execute(delete(runs).where(runs.c.status == QUEUED, runs.c.id.in_(mine), ~shared))
+            connection.execute(_KEEP_FORMER, {"id": self.id})
             connection.execute(delete(batch_items).where(self._own))
             connection.execute(KEEP_SETUP, [{"digest": digest, "body": body} for digest, body in bodies.items()])
 
@@ -138,8 +144,16 @@ class Batch:
             position = rows[-1].position
             for row in rows:
                 plain = {name: getattr(row, name) for name in Item.__annotations__.keys() - {"scoring", "result"}}
-                result = json.loads(row.result) if results and row.result else None
-                yield Item(**plain, scoring=json.loads(row.scoring), result=result)
+                yield Item(**plain, scoring=json.loads(row.scoring), result=_result(row) if results else None)
+
+    async def replaced(self) -> AsyncIterator[str]:
+        """The id of each run that an earlier command began, and that is listed no more."""
+        run_id, last = former_items.c.run_id, ""
+        listed = exists().where(self._own, batch_items.c.run_id == run_id)
+        query = select(run_id).where(former_items.c.batch_id == self.id, ~listed).order_by(run_id).limit(CHUNK)
+        while rows := await self.store.database.rows(query.where(run_id > last)):
+            for (last,) in rows:
+                yield last
 
     async def terms(self) -> dict[str, Any]:
         """What its latest command asked for. It is empty for a batch that is not stored yet."""
@@ -152,6 +166,16 @@ class Batch:
 
     async def info(self) -> BatchInfo:
         return (await _described(self.store, self._row))[0]
+
+
+def _result(row: Any) -> dict[str, Any] | None:
+    """A result that cannot be read stands as a failure of its own row, whose cost is unknown."""
+    if row.result is None and row.status not in ("complete", "degraded", "declined"):
+        return None
+    with suppress(ValueError, TypeError):
+        if isinstance(result := json.loads(row.result), dict) and result.keys() >= {"status", "usage", "disclosures"}:
+            return result
+    return damaged(row.run_id, row.protocol, row.decision_id, f"The result of run {row.run_id} is damaged.")
 
 
 async def begun(store: Store, planned: Iterator[Planned]) -> AsyncIterator[tuple[Planned, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import anyio
@@ -46,14 +47,28 @@ class Database:
         self.is_shared = postgres.is_url(location)
         self.name = postgres.shown(location) if self.is_shared else location
         self._inline_writer: sqlite.InlineWriter | None = None
+        self._copy: TemporaryDirectory[str] | None = None
         with self._explain_errors():
-            self.engine = (postgres if self.is_shared else sqlite).connect(location)
+            self._is_read_only = not self.is_shared and sqlite.is_read_only(location)
+            local = sqlite.connect_to_read if self._is_read_only else sqlite.connect
+            self.engine = postgres.connect(location) if self.is_shared else local(location)
         try:
             if self.read_now(pending):
-                self.write_now(migrate, lock="migrations", once=False)
+                self._migrate()
         except StoreError:
             self.close()
             raise
+
+    def _migrate(self) -> None:
+        """A read-only store of an older format is read through a temporary copy in today's."""
+        if not self._is_read_only:
+            self.write_now(migrate, lock="migrations", once=False)
+            return
+        with self._explain_errors():
+            self._copy = TemporaryDirectory(prefix="council-")
+            sqlite.copy(self.engine, path := Path(self._copy.name, "council.db"))
+            Database(str(path)).close()
+            self.engine = sqlite.connect_to_read(str(path))
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         return await anyio.to_thread.run_sync(self.read_now, query)
@@ -78,7 +93,7 @@ class Database:
 
     def write_at_once(self, change: Callable[[Connection], object]) -> bool:
         """Make a small change in the calling thread. Returns False, with nothing changed, if it would have to wait."""
-        if self.is_shared:
+        if self.is_shared or self._is_read_only:
             return False
         with self._explain_errors():
             self._inline_writer = self._inline_writer or sqlite.InlineWriter(self.engine)
@@ -96,6 +111,8 @@ class Database:
         if self._inline_writer:
             self._inline_writer.close()
         self.engine.dispose()
+        if self._copy:
+            self._copy.cleanup()
 
     @contextmanager
     def _explain_errors(self) -> Iterator[None]:

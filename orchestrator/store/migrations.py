@@ -67,6 +67,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             content TEXT NOT NULL, who TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
             PRIMARY KEY (scope, row_key, number))""",
         "CREATE TABLE outputs (path TEXT PRIMARY KEY, batch_id TEXT NOT NULL, body TEXT NOT NULL)",
+        "CREATE TABLE former_items (batch_id TEXT NOT NULL, run_id TEXT NOT NULL, PRIMARY KEY (batch_id, run_id))",
     ),
 )
 

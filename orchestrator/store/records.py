@@ -65,3 +65,19 @@ class Activity:
 def seal(spec: RunSpec, entries: Iterable[Entry], result: Mapping[str, Any]) -> str:
     """One hash over all of a run that has ended."""
     return sha256(spec.digest, *sorted(entry.digest for entry in entries), canon(result))
+
+
+def damaged(run_id: str, protocol: str, decision_id: str | None, cause: str) -> dict[str, Any]:
+    """The result that stands for a run of a batch that can be neither read nor resumed."""
+    counts = ("calls", "input_tokens", "output_tokens", "cached_tokens", "known_cost_usd", "unsettled_calls")
+    return {
+        "format": 1,
+        "run_id": run_id,
+        "decision_id": decision_id,
+        "protocol": protocol,
+        "status": "failed",
+        "error": f"{cause} To have it run anew: council delete {run_id}",
+        "disclosures": [],
+        "seats": [],
+        "usage": dict.fromkeys([*counts, "unsettled_usd"], 0) | {"cost_usd": None},
+    }

@@ -12,12 +12,12 @@ import anyio
 from sqlalchemy import Connection, bindparam, delete, exists, insert, or_, select, text, update
 
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError, ReplayError, RunBusyError, StoreError
-from ..values import canon
+from ..values import canon, sha256
 from . import ledger, owners, shared_texts
 from .database import Database
 from .journal import Entry, Journal, Key
-from .records import Activity, RunInfo, RunSpec, StoredRun, seal
-from .tables import batch_items, journal, rotations, runs, served, setups
+from .records import Activity, RunInfo, RunSpec, StoredRun, damaged, seal
+from .tables import batch_items, former_items, journal, rotations, runs, served, setups
 from .writer import Lease, Writer
 
 QUEUED = "queued"
@@ -29,7 +29,10 @@ _NEXT_ROTATION = text(
     "INSERT INTO rotations VALUES (:pool, 1) "
     "ON CONFLICT (pool) DO UPDATE SET runs = rotations.runs + 1 RETURNING runs - 1"
 )
-KEEP_SETUP = text("INSERT INTO setups VALUES (:digest, :body) ON CONFLICT (digest) DO NOTHING")
+KEEP_SETUP = text(
+    "INSERT INTO setups VALUES (:digest, :body) "
+    "ON CONFLICT (digest) DO UPDATE SET body = excluded.body WHERE setups.body <> excluded.body"
+)
 _UPDATE_RUN = update(runs).where(runs.c.id == bindparam("run_id"))
 _LOCK_RUN = (
     select(runs.c.owner, runs.c.epoch, runs.c.setup, runs.c.status, runs.c.spec)
@@ -90,7 +93,8 @@ class Store:
         return _parsed(await self.database.read(lambda connection: connection.scalar(query)), "a stored config")
 
     async def entries(self, run_id: str) -> Journal:
-        return Journal(await self.database.read(lambda connection: _entries(connection, run_id)))
+        """A run's requests and outcomes, for its cost."""
+        return (await self.database.read(partial(_calls, run_ids=[run_id])))[run_id]
 
     async def next_rotation(self, pool: str) -> int:
         """The rotation that the pool's next run would get."""
@@ -109,10 +113,12 @@ class Store:
                 if row.status in unless:
                     return None
                 spec, entries = _spec(connection, row.spec, run_id), _entries(connection, run_id) if row.epoch else ()
+                if edited := next((entry for entry in entries if not entry.is_intact), None):
+                    raise StoreError(f"entry {edited.key} of run {run_id} is damaged")
             except InputError as error:
                 return error
             except StoreError as error:
-                return ReplayError(f"In the store, {error}. To have it run anew: council delete {run_id}")
+                return ReplayError(f"In the store, {error}.")
             lease = Lease(run_id, row.epoch + 1)
             cleared = dict.fromkeys(["result", "seal", "answer"])
             taken = {"status": "running", "owner": owner, "epoch": lease.epoch}
@@ -137,6 +143,16 @@ class Store:
                 "seconds": _seconds(entries),
             }
         await entries.write({}, lambda connection: connection.execute(_UPDATE_RUN, values), closing=True)
+
+    async def give_up(self, run_id: str, cause: str) -> None:
+        """Fail a run that cannot be resumed. Its journal stays as it is."""
+
+        def change(connection: Connection) -> None:
+            row = connection.execute(select(runs.c.protocol, runs.c.decision_id).filter_by(id=run_id)).one()
+            result = json.dumps(damaged(run_id, row.protocol, row.decision_id, cause))
+            connection.execute(_UPDATE_RUN, {"run_id": run_id, "status": "failed", "result": result})
+
+        await self.database.write(change)
 
     async def load(self, name: str) -> StoredRun:
         """A run by its id, by a start of its id that no other shares, or as `last`."""
@@ -210,11 +226,8 @@ class Store:
         listed = await self.database.rows(query.filter_by(protocol=protocol) if protocol else query)
 
         def page(rows: Sequence[Any], connection: Connection) -> list[tuple[RunInfo, Journal]]:
-            entries: dict[str, list[Entry]] = {row.id: [] for row in rows}
-            wanted = select(journal).where(journal.c.run_id.in_(entries), journal.c.kind.in_(["request", "outcome"]))
-            for run_id, *parts, body, stored in connection.execute(wanted):
-                entries[run_id].append(Entry(Key(*parts), _parsed(body, f"a call of run {run_id}"), stored))
-            return [(_info(connection, row), Journal(entries[row.id])) for row in rows]
+            entries = _calls(connection, [row.id for row in rows])
+            return [(_info(connection, row), entries[row.id]) for row in rows]
 
         for start in range(0, len(listed), RECENT_RUNS):
             for pair in await self.database.read(partial(page, listed[start : start + RECENT_RUNS])):
@@ -226,6 +239,7 @@ class Store:
             setup = self._lock_idle_run(connection, run_id).setup
             connection.execute(delete(journal).where(journal.c.run_id == run_id))
             connection.execute(delete(batch_items).where(batch_items.c.run_id == run_id))
+            connection.execute(delete(former_items).where(former_items.c.run_id == run_id))
             connection.execute(delete(served).where(served.c.run_id == run_id))
             ledger.erase(connection, run_id)
             connection.execute(delete(runs).where(runs.c.id == run_id))
@@ -313,6 +327,16 @@ def _entries(connection: Connection, run_id: str, *only: Any) -> tuple[Entry, ..
         what = f"entry {key} of run {run_id}"
         entries.append(Entry(key, _parsed(body, what, connection if key.kind == "text" else None), stored))
     return tuple(entries)
+
+
+def _calls(connection: Connection, run_ids: Sequence[str]) -> dict[str, Journal]:
+    """A damaged entry is left out, so that it stops no other run. A request with no outcome counts at its worst."""
+    entries: dict[str, list[Entry]] = {run_id: [] for run_id in run_ids}
+    wanted = select(journal).where(journal.c.run_id.in_(run_ids), journal.c.kind.in_(["request", "outcome"]))
+    for run_id, *parts, body, stored in connection.execute(wanted):
+        if stored == sha256(str(key := Key(*parts)), body):
+            entries[run_id].append(Entry(key, json.loads(body), stored))
+    return {run_id: Journal(each) for run_id, each in entries.items()}
 
 
 def _info(connection: Connection, row: Any) -> RunInfo:

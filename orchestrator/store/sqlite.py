@@ -4,11 +4,12 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError, OperationalError
 from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
@@ -20,8 +21,31 @@ LOCK_WAIT = 60
 FLUSH_SECONDS = 0.2
 
 
+def path_of(location: str) -> Path:
+    return Path(location.removeprefix("sqlite:///")).expanduser()
+
+
+def is_read_only(location: str) -> bool:
+    """SQLite writes side files next to a store, so the folder counts too."""
+    path = path_of(location).resolve()
+    return path.is_file() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+
+
+def connect_to_read(location: str) -> Engine:
+    """With no log beside it, nobody is writing to the file, and SQLite need not make one."""
+    path = path_of(location).resolve()
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    opened = partial(sqlite3.connect, f"{path.as_uri()}?{mode}", LOCK_WAIT, uri=True, check_same_thread=False)
+    return create_engine("sqlite://", creator=partial(opened, isolation_level=None), poolclass=NullPool)
+
+
+def copy(engine: Engine, target: Path) -> None:
+    with engine.connect() as connection, closing(sqlite3.connect(target)) as copied:
+        cast(sqlite3.Connection, connection.connection.driver_connection).backup(copied)
+
+
 def connect(location: str) -> Engine:
-    path = Path(location.removeprefix("sqlite:///")).expanduser()
+    path = path_of(location)
     if path.is_dir():
         raise InputError(f"--store takes the path of a file, and {path} is a folder. Try {path / 'council.db'}.")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

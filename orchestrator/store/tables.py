@@ -147,6 +147,11 @@ outputs = Table(
     Column("body", Text, nullable=False),
 )
 
+# The begun runs that a batch has ever listed. Those that an edit replaced still count toward its cap.
+former_items = Table(
+    "former_items", metadata, Column("batch_id", Text, primary_key=True), Column("run_id", Text, primary_key=True)
+)
+
 # The rest is used only in a shared store.
 owners = Table(
     "owners",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile, ZipFile
 
-from ..errors import CouncilError, InputError
+from ..errors import CouncilError, InputError, unwritable
 from ..formats.text import MAX_BYTES
 from ..values import Value, canon, digest
 from . import git
@@ -102,7 +102,7 @@ class Snapshot(Value):
         except BaseException as error:
             self.discard()
             if isinstance(error, OSError):
-                raise InputError(f"{root} cannot be copied into {target.parent} ({error.strerror}).") from None
+                raise unwritable(error, f"{root} cannot be copied into {target.parent} ({error.strerror}).") from None
             raise
         return digest([manifest, base] if self.base else manifest)
 

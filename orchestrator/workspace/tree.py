@@ -228,7 +228,7 @@ class Tree:
 
 
 def as_text(data: bytes) -> str:
-    return data.decode(encoding_of(data) or "latin_1").removeprefix("\ufeff").replace("\r\n", "\n")
+    return data.decode(encoding_of(data) or "utf-8", "replace").replace("\r\n", "\n")
 
 
 def split(text: str) -> list[str]:
@@ -239,8 +239,10 @@ def split(text: str) -> list[str]:
 def _apply(edit: Edit, data: bytes | None) -> bytes:
     if data is None and edit.old:
         raise RefusedError("there is no such file. To make one, leave old empty")
-    encoding = encoding_of(data or b"") or "latin_1"
-    text = (data or b"").decode(encoding)
+    encoding = encoding_of(data or b"") or "utf-8"
+    text = (data or b"").decode(encoding, "replace")
+    if text.encode(encoding, "replace") != (data or b""):
+        raise RefusedError("the file's encoding is unclear, so an edit could damage the rest of it")
     if text and not edit.old:
         raise RefusedError("old is empty, but the file exists. Quote the text to replace")
     old = re.compile(r"\r?\n".join(map(re.escape, edit.old.replace("\r\n", "\n").split("\n"))))

@@ -209,3 +209,14 @@ def test_a_users_own_sheet_runs_on_workers_and_takes_a_ruling(lab, hire, council
     assert council("rule", out, "V1", "reject").code == 0
     assert '"reject","reject"' in out.read_text()
     assert (council("verify", "last").code, council("delete", "last").code) == (0, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("attempt", range(2))
+def test_workers_and_a_batch_start_together_on_an_empty_database(hire, command, attempt):
+    with subprocess.Popen([*COUNCIL, *map(str, command(4, "--cluster"))], stdout=subprocess.PIPE) as batch:
+        try:
+            hire(2)
+            assert json.loads(batch.communicate(timeout=120)[0])["complete"] == 4
+        finally:
+            batch.kill()

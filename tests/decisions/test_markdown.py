@@ -166,7 +166,7 @@ def test_nygard():
 @pytest.mark.parametrize("decision", ["TBD", "Which queue?"])
 def test_an_open_record_withholds_nothing(decision):
     read = parse_decision(f"# Queues\n## Context\nJobs get lost.\n## Decision\n{decision}", "f")
-    assert read.notices == ()
+    assert not any("Withheld" in notice for notice in read.notices)
     assert "Queues" in read.question + read.context
     assert decision in read.question + read.context
 

@@ -49,7 +49,7 @@ class Weather:
         faulty = not self.calm and pick.random() < rate
         if faulty and pick.random() < 0.5:
             return ProviderError(pick.choice(ERRORS), "scripted fault")
-        reply = good(request)
+        reply = self.sound(request)
         if "confidence" in reply:
             reply["confidence"] = pick.choice(LEVELS)
         if "option" in reply:
@@ -66,6 +66,9 @@ class Weather:
         tokens = Tokens(input=len(request.text) // 4, output=pick.randint(1, request.max_output_tokens))
         self.usd += (tokens.input + 10 * tokens.output) / 1e6
         return Reply(text, stop, tokens)
+
+    def sound(self, request):
+        return good(request)
 
     def replies(self, role):
         return [reply for played, _, reply in self.valid if played == role]

@@ -21,6 +21,13 @@ def test_encodings(encoding):
         ("question: Is £5 too much? It’s “cheap”.", "cp1252"),
         ("Какую базу данных нам следует выбрать для нового сервиса?", "cp1251"),
         ("新しいサービスにはどのデータベースを使うべきですか。", "cp932"),
+        ("Hangi veritabanını seçmeliyiz? Şirket için", "cp1254"),
+        ("Skal vi flytte til Århus eller Køge?", "cp1252"),
+        ("Don’t ship", "cp1252"),
+        ("\x1b[31mred\x1b[0m\n" * 9, "utf-8"),
+        ("a +AGE- b ~{ab~}", "utf-8"),
+        ('<meta charset="windows-1252"> café', "utf-8"),
+        pytest.param("x" * 300_000 + "é", "utf-8", id="late"),
     ],
 )
 def test_code_pages(text, encoding):

@@ -242,3 +242,22 @@ def test_a_sheet_is_tried_run_reviewed_by_keyboard_and_downloaded(lab, serve, pa
     follow(page, "Batches")
     expect(page.locator(".entry")).to_contain_text("lab/alpha-1")
     assert is_accessible(page)
+
+
+def test_an_unrecognised_record_is_drafted_and_then_decided(lab, serve, page, tmp_path):
+    (tmp_path / "0004.md").write_text("# Per E-Mail\n\n## Kontext\n\nPorto ist teuer.\n\n## Entscheidung\n\nE-Mail.\n")
+    page.goto(serve().url)
+    page.get_by_text("I have a decision record").press("Enter")
+    page.get_by_label("Decision record").set_input_files(tmp_path / "0004.md")
+    press(page, "Estimate")
+    expect(page.locator("form .warn")).to_contain_text("Have a model draft the decision")
+    follow(page, "Change it")
+    press(page, "Have a model draft the decision")
+    press(page, "Start")
+    expect(page.get_by_role("heading", level=1)).to_have_text("A decision drafted from 0004.md")
+    assert is_accessible(page)
+    press(page, "Check it, and put it to a council")
+    press(page, "Estimate")
+    press(page, "Start")
+    expect(page.get_by_text("Move the invoices to a database.").first).to_be_visible()
+    assert (len(lab.calls), [call for call in lab.calls[1:] if "Entscheidung" in call.text]) == (7, [])

@@ -5,7 +5,7 @@ import secrets
 from functools import partial
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from ...store import Store, cluster, postgres
 from ...store.batches import CHUNK
@@ -23,9 +23,8 @@ def url_of(store: Store) -> str:
 def client_for(store: Store) -> DBOSClient:
     """Connect to DBOS. Workflows hold only ids, as JSON, so nothing from the database is ever unpickled."""
     logging.getLogger("dbos").setLevel(logging.ERROR)
-    is_set_up = text("SELECT to_regclass('dbos.workflow_status') IS NOT NULL")
-    if not store.database.read_now(lambda connection: connection.scalar(is_set_up)):
-        DBOS.migrate(url_of(store))
+    # DBOS's tables appear one step at a time. This waits for whoever is making them, and is quick once they are made.
+    DBOS.migrate(url_of(store))
     return DBOSClient(
         system_database_url=url_of(store),
         serializer=DBOSPortableJSONSerializer(),

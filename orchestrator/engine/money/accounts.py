@@ -22,7 +22,7 @@ def charged(journal: Journal, setup: Setup) -> Spend:
             used, usd = Tokens(**outcome["tokens"]), outcome["usd"]
         else:
             used, usd = Tokens(input=reserved["input"], output=reserved["output"]), reserved["usd"]
-        if usd is None:  # a resume may have brought the price
+        if usd is None and request["model"] in setup.models:  # a resume may have brought the price
             usd = setup.models[request["model"]].cost(used)
         total += Spend(usd or 0, used.input + used.output)
     return total

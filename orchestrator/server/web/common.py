@@ -27,6 +27,7 @@ _FORM_WORDS = {
     r"\bmax_cost\b": "Cap",
     r"Name one of its columns, as in --map id=Name\.": "Remove what stands above the header, and upload it again.",
     r"Name one with --sheet, or save it alone\.": "Go back, and name one under Sheet name.",
+    r"`council draft FILE` has a model turn": "The button “Have a model draft the decision” turns",
     r"--repo\b": "Folder",
 }
 

@@ -14,6 +14,7 @@ from ...engine.results import CONSENT
 from ...errors import InputError
 from ...formats.validation import validate
 from ...protocols import options
+from ...protocols.draft import DRAFT, read_document
 from ...protocols.registry import deciding, installed
 from ..drafts import Draft
 from ..requests import Request, request_for
@@ -78,6 +79,13 @@ def decision_of(draft: Draft) -> Decision:
 
 def request_of(draft: Draft) -> Request:
     protocol, given = settings_of(draft)
+    if draft.get("drafting"):
+        if not (draft.get("record") or draft.get("file").strip()):
+            raise InputError("Decision record: choose a document, or paste one, to have it drafted.")
+        name = draft.get("record")
+        document = read_document(draft.files / name) if name else {"text": draft.get("file")}
+        common = {key: value for key, value in given.items() if key in Request.model_fields}
+        return request_for(DRAFT.name, {"document": document, **common}, "The form")
     return request_for(protocol, {"decision": decision_of(draft), **given}, "The form")
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 import anyio
 from fastapi.responses import HTMLResponse, Response
 
+from ...engine.results import UNRECOGNISED
 from ...errors import InputError, NotFoundError
 from ...protocols import reporting as common
 from ...protocols.registry import installed
@@ -61,16 +62,17 @@ async def estimate(name: str, manager: Manager, drafts: Kept) -> Response:
     reduced += [f"The run is likely to stop part-way, and {common.enough(plan.estimate)} would fit."] * (
         not plan.fits_caps
     )
+    doubts = [each for each in plan.disclosures if each.code == UNRECOGNISED]
+    reduced_to = plan.estimate.model_copy(update={"assumes": ""}) if reduced else plan.estimate
+    disclosures = [each for each in plan.disclosures if each not in doubts]
     return show(
         "estimate",
         "Before you start",
         form=draft,
-        summary=common.estimated(
-            plan.estimate.model_copy(update={"assumes": ""}) if reduced else plan.estimate
-        ).replace("--max-cost", "the cap"),
+        summary=common.estimated(reduced_to).replace("--max-cost", "the cap"),
         cap=cap,
-        warnings=[in_form_words(each) for each in reduced],
-        blocks=list(listings.dry_run(plan.packet, plan.estimate, plan.disclosures, fits=True))[1:-1],
+        warnings=[in_form_words(each) for each in (*reduced, *(doubt.message for doubt in doubts))],
+        blocks=list(listings.dry_run(plan.packet, plan.estimate, disclosures, fits=True))[1:-1],
         protocol=installed()[plan.protocol],
         started=started,
     )
