@@ -5,7 +5,6 @@ We call the client's `get` and `post`, because its typed methods spend CPU on a 
 """
 
 import importlib
-import ipaddress
 import math
 import os
 import ssl
@@ -20,12 +19,13 @@ import aiohttp
 import anyio
 import httpx2
 
+from orchestrator.engine.calls.machine import is_loopback
 from orchestrator.engine.calls.provider import MAX_REPLY_BYTES, Endpoint, ProviderError, Reply, Request
 from orchestrator.errors import InputError
 
 from .faults import is_error, page_text, status_error, unbilled_error
 from .reading import Assembly, Failures, read_body, read_up_to
-from .wire import Json, as_object, as_text, check_extras, encoded, first, parse, quote
+from .wire import Json, as_object, as_plain_json, as_text, check_extras, first, parse, quote
 
 PLACEHOLDER_KEY = "no-key"
 CONNECT_SECONDS = 10.0
@@ -170,8 +170,8 @@ class SdkProvider(ABC):
         """Send a GET, or a POST if there is a body, and yield the response before its body is read."""
         if self._key_problem:
             raise ProviderError("auth", f"provider {self._endpoint.name}: {self._key_problem}")
-        # Cloud clients read the model from the body, so it must be a dict. The round trip leaves only plain JSON.
-        send = self._client.get if body is None else partial(self._client.post, body=parse(encoded(body)))
+        # Cloud clients read the model from the body, so it must be a dict.
+        send = self._client.get if body is None else partial(self._client.post, body=as_plain_json(body))
         try:
             response = await send(path, cast_to=httpx2.Response, stream=True, **arguments)
             try:
@@ -266,8 +266,4 @@ def _key_problem(key: str, *, official: bool) -> str | None:
 
 
 def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
+    return is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::")

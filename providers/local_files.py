@@ -8,8 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import psutil
-
+from orchestrator.engine.calls.machine import this_machine
 from orchestrator.engine.calls.provider import ProviderError
 
 REQUIRED = ("config.json", "tokenizer.json", "tokenizer_config.json")
@@ -63,7 +62,7 @@ def check_memory(model: str, folder: Path) -> None:
 
 
 def _check_fits(model: str, parameters: int) -> None:
-    needed, free = 4 * parameters + WORKING_BYTES, psutil.virtual_memory().available
+    needed, free = 4 * parameters + WORKING_BYTES, this_machine().free_gb * 1e9
     if needed > free:
         raise ProviderError(
             "no_model",

@@ -42,7 +42,10 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
     """The request's parameters. `stream` is left out, so that a batch can use them too."""
     system = request.system
     turns = plain_turns(request.turns)
-    body: Json = {"model": request.model, endpoint.output_cap_field: request.max_output_tokens}
+    at_openai = _OPENAI_ADDRESS.match(endpoint.base_url or "")
+    # OpenAI's own API refuses the older field for its reasoning models.
+    cap_field = "max_completion_tokens" if at_openai else endpoint.output_cap_field
+    body: Json = {"model": request.model, cap_field: request.max_output_tokens}
     if endpoint.structured_output == "json_schema":
         name = re.sub(r"[^A-Za-z0-9_-]", "_", request.role)[:64] or "reply"
         schema = {"name": name, "strict": True, "schema": request.schema}
@@ -53,7 +56,7 @@ def build_body(endpoint: Endpoint, request: Request) -> Json:
             system = f"{system}\n\nReply with one JSON object.".lstrip()
     if request.effort:
         body["reasoning_effort"] = request.effort
-    if endpoint.official or _OPENAI_ADDRESS.match(endpoint.base_url or ""):
+    if endpoint.official or at_openai:
         body["store"] = False
     if endpoint.prompt_cache and _charges_for_cache_writes(request.model):
         # Turn off automatic caching: it includes the seat's own text, so no other seat could reuse the entry.

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from orchestrator.engine.calls.provider import Endpoint, Message, Request
 from orchestrator.errors import InputError
+from orchestrator.formats.faults import SURROGATE
 
 Json = dict[str, Any]
 
@@ -30,11 +31,22 @@ def parse(data: bytes) -> object:
         return None
 
 
-def encoded(body: Json) -> bytes:
+def encoded(body: object) -> bytes:
     try:
         return to_json(body, fallback=_plain, inf_nan_mode="strings")
     except PydanticSerializationError:  # The text holds half of a surrogate pair, which UTF-8 cannot encode.
         return well_formed(json.dumps(body, ensure_ascii=False, default=_plain)).encode()
+
+
+def as_plain_json(value: Any) -> Any:
+    """The value in JSON's own types. A text is not copied, since a prompt may be megabytes for each call in flight."""
+    if isinstance(value, Mapping):
+        return {str(key): as_plain_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_plain_json, value))
+    if isinstance(value, str):
+        return value if value.isascii() or not SURROGATE.search(value) else well_formed(value)
+    return from_json(encoded(value))
 
 
 def _plain(value: object) -> object:

@@ -190,15 +190,20 @@ class Comparison(Diversity):
     def price_of(self, entry: Entry) -> float:
         return (entry.cost_usd or 0) if self.is_priced else entry.calls
 
+    def rows(self) -> list[dict[str, Any]]:
+        """The entries, with each end of the interval as a column."""
+        return [
+            dict(each) | {"interval_low": each.interval[0], "interval_high": each.interval[1]} for each in self.entries
+        ]
+
     def to_frame(self) -> Any:
         """The entries as a pandas frame."""
         require_extra("research", "pandas")
         import pandas as pd
 
-        rows = [
-            dict(each) | {"interval_low": each.interval[0], "interval_high": each.interval[1]} for each in self.entries
-        ]
-        return pd.DataFrame(rows).drop(columns=["interval", "by_confidence", "by_tag", "turns"]).set_index("name")
+        return (
+            pd.DataFrame(self.rows()).drop(columns=["interval", "by_confidence", "by_tag", "turns"]).set_index("name")
+        )
 
     def _repr_html_(self) -> str:
         shown = ["decisions", "accuracy", "interval_low", "interval_high", "calls", "cost_usd", "on_frontier"]

@@ -5,14 +5,16 @@ from typing import Any, Unpack
 
 from ..engine.audit.verification import journal_problems
 from ..engine.money.accounts import charged
+from ..engine.money.budget import met_its_cap
 from ..engine.protocol import Protocol
 from ..engine.results import CONSENT, Result
-from ..engine.runner import ENDED, preview, stored_setup, table_of
+from ..engine.runner import preview, stored_setup, table_of
 from ..engine.setup import Setup
 from ..errors import InputError, ReplayError
 from ..protocols.registry import protocol_named
 from ..settings import Settings, overlay
 from ..store import Journal, StoredRun
+from ..store.records import ENDED
 from .running import Options, check_options, runner_for
 from .session import session_for
 from .stored import stored_result
@@ -49,7 +51,7 @@ async def caps_to_finish(run: str, **settings: Unpack[Settings]) -> dict[str, fl
     """For a run that met a cap, caps that should see it to its end, by option. Otherwise nothing."""
     async with session_for(settings) as session:
         stored = await session.store.load(run)
-        if "Resume with a higher" not in ((stored.result or {}).get("error") or ""):
+        if not met_its_cap((stored.result or {}).get("error")):
             return {}
         setup, protocol = stored_setup(stored.setup, stored.entries), protocol_named(stored.spec.protocol)
         caps, uncapped = setup.config, setup.config.model_copy(update={"max_cost": None, "max_tokens": None})

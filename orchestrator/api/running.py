@@ -227,6 +227,10 @@ async def run_protocol(
     **options: Unpack[Options],
 ) -> Res:
     """`convene`, for a brief that you have made yourself."""
-    job = Job(protocol=protocol, brief=brief, config=configure(options), title=title, consent=consent_confirmed is True)
+    config, title = configure(options, protocol), title or (protocol.title(brief) if protocol.title else "")
+    notices = tuple(protocol.notices(config, brief)) if protocol.notices else ()
+    job = Job(
+        protocol=protocol, brief=brief, config=config, title=title, notices=notices, consent=consent_confirmed is True
+    )
     result: Res = await start(job, options)
     return result

@@ -15,6 +15,7 @@ from ..reports.markdown import to_markdown
 from ..reports.results import own_part
 from ..settings import Config, overlay
 from ..store import StoredRun
+from ..store.records import ANSWERED
 from .running import DryRun, Options, convene, estimate_run
 from .session import store_of
 from .stored import load_run, stored_result
@@ -89,7 +90,7 @@ def revisiting(new: Decision, stored: StoredRun) -> Decision:
 
 
 def _answered(stored: StoredRun, verb: str) -> tuple[Packet, Result]:
-    if not (packet := packet_of(stored)) or stored.info.status not in ("complete", "degraded"):
+    if not (packet := packet_of(stored)) or stored.info.status not in ANSWERED:
         raise InputError(f"Run {stored.spec.run_id} holds no answer to a decision, so it cannot be {verb}.")
     return packet, stored_result(stored)
 

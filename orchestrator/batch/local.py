@@ -7,9 +7,10 @@ import anyio
 
 from ..engine.calls.faults import UNUSABLE
 from ..engine.results import Result
-from ..engine.runner import ENDED, Runner
+from ..engine.runner import Runner
 from ..errors import ReplayError, RunBusyError
 from ..protocols.registry import AnyProtocol
+from ..store.records import ENDED
 
 FAILURES_IN_A_ROW = 25
 POLL_SECONDS = 1.0

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..decisions import NONE, UNKNOWN
-from ..decisions.ids import fold
+from ..decisions import NONE, UNKNOWN, Option
+from ..decisions.decision import options_named
 from ..store.rulings import Ruling
 from ..values import sha256
 
@@ -29,9 +29,8 @@ def option_named(ruling: str, line: Mapping[str, Any]) -> str | None:
     """The option that a ruling names. On an open question any text is an answer."""
     if not (options := line.get("options")):
         return ruling
-    known = {NONE: next((each["id"] for each in options if each["status_quo"]), NONE), UNKNOWN: UNKNOWN}
-    known |= {fold(each[field]): each["id"] for field in ("description", "id") for each in options}
-    return known.get(fold(ruling))
+    listed = [Option.model_validate(each) for each in options]
+    return matches[0] if len(matches := options_named(ruling, listed, (NONE, UNKNOWN))) == 1 else None
 
 
 def reviewed(line: Line, terms: Mapping[str, Any], ruling: Ruling | None) -> Line:
@@ -57,7 +56,7 @@ def _doubt(line: Line, threshold: float | None) -> str:
         return str(line["status"])
     if line.get("tied"):
         return "tie"
-    if line.get("confidence") == "low" or line.get("option") == UNKNOWN:
+    if str(line.get("confidence")).lower() == "low" or line.get("option") == UNKNOWN:
         return "low confidence"
     if threshold is not None and line.get("weighted"):  # Its error is bounded, however the votes fell.
         return "low confidence" if line["probability"] < threshold else ""

@@ -18,12 +18,13 @@ from ..engine.money.accounts import charged
 from ..engine.money.budget import Budget, Spend
 from ..engine.money.estimates import Estimate
 from ..engine.results import CONSENT, Disclosure, Usage
-from ..engine.runner import ENDED, TOLD_FIRST, Runner
+from ..engine.runner import TOLD_FIRST, Runner
 from ..protocols.poll.rules import Weights
 from ..protocols.registry import protocol_named
 from ..settings import Config
 from ..store import Store
 from ..store.batches import ACTIVE, CHUNK, Batch, Item, begun
+from ..store.records import ENDED
 from ..store.runs import QUEUED
 from . import escalation, local, output
 from .out_file import EditedError, OutFile
@@ -118,7 +119,7 @@ class BatchRunner:
             estimate = estimate.model_copy(update={"left_out": ("the councils for unsure votes",)})
         self.reused, first = ended.total(), next(self.plan.rows())
         shown: dict[str, Any] = {"first_packet": first.packet, "disclosures": first.notices}
-        shown["charged_usd"] = (await self.spent() + await self._judged()).usd
+        shown["charged_usd"] = (await self.spent_with_judge()).usd
         return self._result("planned", None, {"estimate": estimate, "out": None, **shown})
 
     @cached_property
@@ -176,14 +177,15 @@ class BatchRunner:
             total += charged(await self.batch.store.entries(run_id), self.panels[0].setup)
         return total
 
-    async def _judged(self) -> Spend:
+    async def spent_with_judge(self) -> Spend:
         usage = Usage()
         async for item in Batch(self.batch.store, self.settings.judge).items(results=True):
             usage += Usage(**item.result["usage"]) if item.result else Usage()
-        return Spend(usage.known_cost_usd + usage.unsettled_usd, usage.input_tokens + usage.output_tokens)
+        judged = Spend(usage.known_cost_usd + usage.unsettled_usd, usage.input_tokens + usage.output_tokens)
+        return await self.spent() + judged
 
     async def start(self) -> None:
-        self.limits.budget.spent = await self.spent() + await self._judged()
+        self.limits.budget.spent = await self.spent_with_judge()
         await self.batch.mark("running")
 
     async def execute(self) -> None:

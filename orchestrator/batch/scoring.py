@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from ..decisions.answers import last_number, plain
 from ..store.batches import Batch
+from ..store.records import ANSWERED
 from ..values import digest
 from .review import Line
 
@@ -51,13 +52,13 @@ class Scorer:
         terms, grades = await batch.terms(), {}
         if judged := terms.get("judge"):
             async for item in Batch(batch.store, judged).items(results=True):
-                if item.result and item.result.get("option"):
+                if item.result and item.result["option"]:
                     grades[item.decision_id] = item.result["option"] == SAME
         return cls(terms.get("answer", "option"), terms.get("score", "exact"), grades)
 
     def scored(self, line: Line) -> Line:
         """The line with `correct`. On an open question, `right_answers` lists those of its answers that are right."""
-        expected, has_ended = line["expected"], line["status"] in ("complete", "degraded")
+        expected, has_ended = line["expected"], line["status"] in ANSWERED
         if expected is None or not has_ended:
             return line | {"correct": None}
         if line.get("options") or line.get(self.answer) is not None:

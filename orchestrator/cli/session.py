@@ -28,6 +28,7 @@ from ..protocols.registry import packet_of, protocol_named
 from ..reports import formats, listings
 from ..reports.pages import run_page
 from ..store.postgres import shown
+from ..store.records import ANSWERED
 from .options import Limits, Output, Watching, Where
 from .progress import progress
 
@@ -193,7 +194,7 @@ def _context(run_id: str, where: Where) -> tuple[Packet | None, date]:
 
 
 def finish(result: Result, where: Where, output: Output, watching: Watching) -> NoReturn:
-    decided = result.status in ("complete", "degraded")
+    decided = result.status in ANSWERED
     show_result(result, "md" if output.chosen == "adr" and not decided else output.chosen, where)
     conclude(result, where, watching)
 

@@ -19,14 +19,12 @@ def runs(
     json: AsJson = False,
 ) -> None:
     """List the stored runs, newest first."""
-    from rich.console import Console
-
     from ..api.stored import list_runs
-    from ..reports import formats, listings, terminal
-    from .session import wait_for
+    from ..reports import listings
+    from .session import show, wait_for
 
     listed = wait_for(list_runs(limit=limit or (None if json else 20), search=search, **where.settings()))
-    sys.stdout.write(formats.to_json(listed) if json else terminal.to_terminal(listings.runs(listed), Console()))
+    show(listed, listings.runs(listed), "json" if json else "text")
 
 
 def show(run: RunName, where: Where, output: Output) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, PrivateAttr, model_validator
 from ..formats.text import MAX_BYTES
 from . import ids
 from .fields import AnyCaseLabel, Flag, Id, Lines, Text, Verbatim, Written, as_list
-from .packet import CONTEXT, NONE, UNKNOWN
+from .packet import CONTEXT, NONE, UNKNOWN, Option
 
 MAX_OPTIONS = 200
 MAX_EVIDENCE = 5_000
@@ -204,26 +204,29 @@ def _number(prefix: str, items: Sequence[_Item], taken: set[str]) -> tuple[_Item
     return tuple(numbered)
 
 
-def _resolve(
-    field: str, answer: str | None, options: Sequence[WrittenOption], *, reserved: Sequence[str] = ()
-) -> str | None:
-    if answer is None:
-        return None
+def options_named(answer: str, options: Sequence[WrittenOption | Option], reserved: Sequence[str]) -> list[str]:
+    """The ids of the options that a person's text fits best, or the reserved answer that it is."""
     wanted = ids.fold(answer)
-    if not options:
-        return wanted if wanted in reserved else answer
-
-    matches = (
+    status_quo = [o.id for o in options if o.status_quo and wanted == NONE]
+    return (
         [o.id for o in options if o.id == answer]
         or [o.id for o in options if o.description == answer]
         or [o.id for o in options if ids.fold(o.id) == wanted]
         or [o.id for o in options if ids.fold(o.description) == wanted]
         or [o.id for o in options if ids.fold(o.description.partition("\n")[0]) == wanted]
+        or (status_quo or [wanted] if wanted in reserved else [])
     )
-    if len(matches) == 1:
+
+
+def _resolve(
+    field: str, answer: str | None, options: Sequence[WrittenOption], *, reserved: Sequence[str] = ()
+) -> str | None:
+    if answer is None:
+        return None
+    if len(matches := options_named(answer, options, reserved)) == 1:
         return matches[0]
-    if not matches and wanted in reserved:
-        return next((o.id for o in options if o.status_quo and wanted == NONE), wanted)
+    if not options:
+        return answer
     valid = ", ".join(matches or [*(option.id for option in options), *reserved])
     problem = "fits several options" if matches else "names no option"
     raise ValueError(f"{field}: {answer[:80]!r} {problem}. Use one of: {valid}.")

@@ -20,6 +20,7 @@ LIST_FIELDS = {
     "rubric": "rubric, criteria",
     "tags": "tags",
 }
+SETTLED = "accepted|approved|decided|rejected|superseded|deprecated"
 SINGLE_FIELDS = {"language": "output language", "leading": "leading, leading option", "expected": "expected"}
 _ROLES = {
     **LIST_FIELDS,
@@ -65,7 +66,7 @@ def is_settled(part: Part) -> bool:
     """Whether the part shows that the decision was taken."""
     body = part.section.body
     if part.role == "status":
-        return bool(re.match(r"\W*(accepted|approved|decided|rejected|superseded|deprecated)", body, re.I))
+        return bool(re.match(rf"\W*({SETTLED})", body, re.I))
     return part.role == "outcome" and not _UNDECIDED.fullmatch(body[:200])
 
 

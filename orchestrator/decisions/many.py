@@ -13,10 +13,10 @@ from ..formats.validation import validate
 from . import rows
 from .datasets import mapping_for
 from .decision import Decision
+from .evidence_flags import split_lines
 from .fields import plain_key
 from .readers import read_decision
 
-_JSON_LINES = (".jsonl", ".ndjson")
 _DECISION_FILES = (*SYNTAXES, ".md", ".markdown", ".txt")
 _NEVER_DECISIONS = ("readme", "index", "license", "council", "template", "adr-template")
 _WANTED = (
@@ -50,7 +50,7 @@ def read_decisions(path: Path) -> Iterator[Placed]:
 def documents(path: Path) -> Iterator[tuple[str, Any]]:
     """Each line of JSON Lines, or each item of a JSON or YAML list."""
     suffix = path.suffix.lower()
-    if suffix in _JSON_LINES:
+    if suffix in streams.JSON_LINES:
         yield from streams.json_lines(path)
     elif suffix in SYNTAXES:
         whole = read_document(path)
@@ -106,6 +106,7 @@ def folder_files(folder: Path, ours: Collection[Path]) -> tuple[list[Path], list
         with suppress(InputError):
             decision = read_decision(path)
             cited = [*(item.file for item in decision.evidence), *(item.path for item in decision.sources)]
-            without |= {(folder / name).resolve() for name in cited if name and name.isprintable()} - {path.resolve()}
+            names = (split_lines(name, folder)[0] for name in cited if name and name.isprintable())
+            without |= {(folder / name).resolve() for name in names} - {path.resolve()}
     others = sorted(set(listed) - set(files))
     return [each for each in files if each.resolve() not in without], [e for e in others if e.resolve() not in without]

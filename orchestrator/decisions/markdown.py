@@ -12,7 +12,7 @@ from ..formats.validation import validate
 from . import doubts
 from .decision import MAX_OPTIONS, Decision
 from .fields import field_names, plain_key
-from .headings import LIST_FIELDS, SINGLE_FIELDS, Part, classify, is_label, is_settled
+from .headings import LIST_FIELDS, SETTLED, SINGLE_FIELDS, Part, classify, is_label, is_settled
 from .markdown_options import Choice, chosen, may_lack_the_choice, take_options
 from .outline import Block, Section, join, outline, without_comments
 from .packet import LABELS
@@ -26,7 +26,7 @@ _LABEL_LAST = re.compile(rf"[\[(]({_LABEL})[\])]\.?$", re.I)
 _EVIDENCE_ID = re.compile(r"\**(E\d{1,5})\**(?:[:.]\**\s+|\s+(?=[\[(]))")
 _FILE = re.compile(r"file:\s+`?([^`\n]+)`?|\[[^\]\n]*+\]\((?![a-z]+:|#)([^)\s]+)\)", re.I)
 _PATH = re.compile(r"`([^`\n]+)`|(?!\w+://|www\.)([\w./\\-]*[./][\w-]+)")
-_SETTLED = re.compile(r"^[ \t*|-]*+status\W+(accepted|approved|decided|rejected|superseded|deprecated)", re.I | re.M)
+_SETTLED = re.compile(rf"^[ \t*|-]*+status\W+({SETTLED})", re.I | re.M)
 _METADATA = re.compile(r"^[ \t*|-]*+(status|date|deciders|decision.makers|authors?)\**\s*[:|].*", re.I | re.M)
 # Text copied from a web page has no-break spaces, and with one a heading or bullet is not Markdown.
 _PASTED_MARKER = re.compile(r"^[ \xa0]*+(?:#{1,6}|[-*+]|\d+[.)])[ \xa0]+", re.M)

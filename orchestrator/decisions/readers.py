@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
+from ..formats import sheets
 from ..formats.documents import SYNTAXES, parse_document
 from ..formats.text import MAX_BYTES, read_text
 from ..formats.validation import validate
@@ -14,12 +15,11 @@ from .fields import MAX_ID_LENGTH
 from .sniff import Format, sniff, unfence
 
 _FORMATS: dict[str, Format] = {**SYNTAXES, ".md": "markdown", ".markdown": "markdown"}
-_BATCHES = {".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx"}
 
 
 def read_decision(path: Path) -> Decision:
     suffix = path.suffix.lower()
-    if suffix in _BATCHES:
+    if suffix in sheets.SUFFIXES:
         raise InputError(f"{path}: a {suffix} file holds a batch of decisions. Use `council batch`.")
     if suffix in (".docx", ".pdf"):
         raise InputError(f"{path}: a {suffix} file is evidence, and no decision. {CURE}")

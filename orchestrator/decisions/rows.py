@@ -1,7 +1,6 @@
 """A spreadsheet's row as a decision's data."""
 
 import ast
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..formats.faults import SURROGATE
+from ..formats.documents import parse_document
 from ..formats.validation import nearest
 from .decision import Activation, Decision
 from .fields import field_names, plain_key
@@ -102,13 +101,7 @@ def _in_order(header: str) -> tuple[int, str]:
 def _json(cell: str) -> Any:
     if not re.match(r'\s*(\[\s*["{\]]|\{\s*")', cell):
         return None
-    try:
-        data = json.loads(cell)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the cell {cell[:40]!r} begins as JSON, but is not valid ({error}).") from None
-    if SURROGATE.search(json.dumps(data, ensure_ascii=False)):
-        raise InputError(f"the cell {cell[:40]!r} holds half of a Unicode surrogate pair.")
-    return data
+    return parse_document(cell, "json", f"the cell {cell[:40]!r}, which begins as JSON", lines=False)
 
 
 def _items(field: str, cell: str) -> list[Any]:

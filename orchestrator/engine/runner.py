@@ -11,6 +11,7 @@ import anyio
 
 from ..errors import InputError, StoreError
 from ..store import Entry, Journal, Key, RunSpec, Store
+from ..store.records import ENDED
 from ..values import canon, sha256
 from .calls.adapters import Adapters
 from .calls.caller import Caller
@@ -29,7 +30,6 @@ from .setup import Setup
 AMENDMENT = "amendment"
 TOLD_FIRST = (SMALL_CONTEXT, UNRECOGNISED)
 """The notices that the user hears before the first call."""
-ENDED = ("complete", "degraded", "declined")
 
 
 def new_run_id() -> str:

@@ -13,8 +13,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import unwritable
+from . import tables
+from .streams import JSON_LINES
 
-SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx")
+SUFFIXES = (*JSON_LINES, *tables.SUFFIXES)
 LONGEST_CELL = 32_000
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -22,7 +24,7 @@ _BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", ".xlsx")
+    return path.suffix.lower() in tables.SUFFIXES
 
 
 @contextmanager

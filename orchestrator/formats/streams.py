@@ -10,6 +10,7 @@ from ..errors import InputError
 from .documents import parse_document
 from .text import encoding_of, not_text, read_bytes
 
+JSON_LINES = (".jsonl", ".ndjson")
 MAX_FILE_BYTES = 2_000_000_000
 MAX_LINE = 40_000_000
 _CHUNK = 1 << 16

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ..decisions import NONE, UNKNOWN, Option
 from ..document import Block, Grid, Heading, Line, Markdown, Paragraph, Span, Tone, brief, counted, section
+from ..engine.money.budget import met_its_cap
 from ..engine.money.estimates import Estimate
 from ..engine.results import Disclosure, Result, Usage
 
@@ -12,6 +13,9 @@ LONGEST_TITLE = 240
 
 _CONFIDENCE_TONES: dict[str, Tone] = {"high": "good", "medium": "warn", "low": "bad"}
 _SPECIAL_ANSWERS = {NONE: "no change is justified", UNKNOWN: "decisive evidence is missing"}
+
+BEFORE_THE_ANSWER = ("scripted", "small_model", "no_panel", "ablation")
+"""The disclosures that a reader must see first."""
 
 
 def money(usd: float | None) -> str:
@@ -45,14 +49,12 @@ def messages(result: Result, *codes: str) -> list[str]:
 
 def warnings(result: Result) -> list[Block]:
     """What a reader must know before the answer."""
-    lines: list[Line] = [
-        Span(text, "warn") for text in messages(result, "scripted", "small_model", "no_panel", "ablation")
-    ]
+    lines: list[Line] = [Span(text, "warn") for text in messages(result, *BEFORE_THE_ANSWER)]
     if result.status == "degraded":
         lines.append((Span("DEGRADED:", "warn"), " this run gave less than was asked for. See the disclosures."))
     if result.status == "failed":
         lines.append((Span("FAILED:", "bad"), f" there is no result. {result.error}"))
-        more = " with a higher cap" * ("Resume with a higher" in (result.error or ""))
+        more = " with a higher cap" * met_its_cap(result.error)
         lines.append(f"All that was paid for is kept, and `council resume {result.run_id}`{more} goes on from here.")
     return list(map(Paragraph, lines))
 

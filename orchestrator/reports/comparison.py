@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ..analysis.result import Bias, Bound, Comparison, Entry, Learned
 from ..document import Block, Bullets, Grid, Heading, Line, Paragraph, Span, counted, section
@@ -14,12 +13,6 @@ COLUMNS = (
     *("calls", "cost_usd", "seconds", "degraded", "failed", "substituted", "on_frontier"),
 )
 MOST_DIFFERENCES = 16
-
-
-def rows(made: Comparison) -> Iterator[dict[str, Any]]:
-    return (
-        dict(entry) | {"interval_low": entry.interval[0], "interval_high": entry.interval[1]} for entry in made.entries
-    )
 
 
 def with_plots(made: Comparison) -> Iterator[Block]:

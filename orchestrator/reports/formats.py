@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..formats import sheets
 from ..protocols.refutation.result import RefutationResult
 from ..protocols.registry import AnyProtocol, installed
+from ..store.records import ANSWERED
 from . import comparison
 from .adr import to_adr
 from .github import to_review
@@ -65,7 +66,7 @@ def render(
         return exported if isinstance(exported, str) else to_json(exported)
     if format == "github" and isinstance(result, RefutationResult):
         return to_json(to_review(result))
-    if format == "adr" and protocol and protocol.record and result.status in ("complete", "degraded"):
+    if format == "adr" and protocol and protocol.record and result.status in ANSWERED:
         return to_adr(protocol.record(result), result, packet, made)
     if format == "adr":
         raise InputError(
@@ -77,7 +78,7 @@ def render(
 def render_comparison(made: Comparison, format: str = "md", *, console: Console | None = None) -> str:
     """A comparison as `text`, `md`, `json`, `csv` (a row for each entry) or `html` (with plots)."""
     if format == "csv":
-        return sheets.as_csv(comparison.rows(made), comparison.COLUMNS)
+        return sheets.as_csv(made.rows(), comparison.COLUMNS)
     if format == "html":
         return to_html(comparison.with_plots(made), "Comparison")
     return write(made, comparison.report(made), format, console)

@@ -30,7 +30,7 @@ def _tables(made: Comparison) -> dict[str, tuple[list[dict[str, Any]], dict[str,
     arms = [
         {name: row[name] for name in (*comparison.COLUMNS, "protocol", "models")}
         | {"options": comparison.options_of(each)}
-        for each, row in zip(made.entries, comparison.rows(made), strict=True)
+        for each, row in zip(made.entries, made.rows(), strict=True)
     ]
     gaps = [
         gap.model_dump(exclude={"interval"}) | dict(zip(("low", "high"), gap.interval, strict=True))

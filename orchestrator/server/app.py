@@ -16,12 +16,13 @@ from starlette.exceptions import HTTPException
 
 from ..api.running import Options
 from ..document import Heading, Paragraph
+from ..engine.calls.machine import is_loopback
 from ..engine.concurrency import at_once
 from ..errors import ConflictError, CouncilError, InputError, NotFoundError
 from . import chat, routes, web
 from .bounds import Offer
 from .drafts import Drafts
-from .guard import Guard, error_body, is_loopback
+from .guard import Guard, error_body
 from .run_manager import RunManager, open_manager
 from .sheet_jobs import SheetJobs
 from .web.common import in_form_words

@@ -11,8 +11,9 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..api.stored import stored_result
+from ..engine.money.budget import met_its_cap
 from ..engine.results import Result
-from ..engine.runner import ENDED, new_run_id
+from ..engine.runner import new_run_id
 from ..errors import CouncilError, InputError, NotFoundError
 from ..protocols import reporting as common
 from ..protocols.registry import installed
@@ -20,6 +21,7 @@ from ..reports.markdown import to_markdown
 from ..reports.results import own_part
 from ..settings.config import ChatModel
 from ..store import served
+from ..store.records import ANSWERED, ENDED
 from .guard import error_body
 from .requests import Request, request_for
 from .routes import Manager
@@ -165,16 +167,16 @@ async def _outcome(run_id: str, manager: RunManager) -> tuple[int, Result | dict
         result = stored_result(await manager.store.load(run_id))
     except CouncilError as error:
         return 503, error_body("/v1/", 503, str(error))
-    if result.status in ("complete", "degraded"):
+    if result.status in ANSWERED:
         return 200, result
-    code = 402 if "Resume with a higher" in (result.error or "") else 502
+    code = 402 if met_its_cap(result.error) else 502
     message = f"Run {run_id} is {result.status}. {result.error or ''} The same request goes on from what was paid for."
     return code, error_body("/v1/", code, message)
 
 
 def _text(result: Result) -> str:
     said = dict(result)
-    notes = common.messages(result, "scripted", "small_model")
+    notes = common.messages(result, *common.BEFORE_THE_ANSWER)
     if result.status == "degraded":
         notes.append(
             "This answer is degraded. " + " ".join(each.message for each in result.disclosures if each.degrades)

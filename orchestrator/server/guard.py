@@ -1,7 +1,6 @@
 """Who may talk to the server: the Host, the Origin and the token are checked before anything else."""
 
 import hmac
-import ipaddress
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -11,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..engine.calls.machine import is_loopback
 from ..reports.html import page
 from ..values import sha256
 
@@ -25,13 +25,6 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def same(one: str, other: str) -> bool:

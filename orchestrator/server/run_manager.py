@@ -17,14 +17,14 @@ from ..api.session import Session, session_for
 from ..engine.calls.patience import PATIENCE, Patience
 from ..engine.events import LOGGER, Event
 from ..engine.rounds.run import has_consent
-from ..engine.runner import ENDED, new_run_id, stored_setup
+from ..engine.runner import new_run_id, stored_setup
 from ..errors import ConflictError, CouncilError, InputError, RunBusyError
 from ..reports import activity
 from ..reports.activity import CallEvent, SeatState
 from ..reports.transcript import exchanges
 from ..store import Journal, StoredRun, served
 from ..store.owners import LEASE_SECONDS
-from ..store.records import Activity
+from ..store.records import ENDED, Activity
 from ..values import Value, sha256
 from .bounds import Bounds, Offer
 from .requests import Request

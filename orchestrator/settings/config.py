@@ -15,6 +15,11 @@ from .shipped import shipped
 
 MAX_SEATS = 64
 CLOUDS = ("azure", "bedrock", "vertex")
+ENDPOINT_KEYS = (
+    *("base_url", "base_url_env", "api_key_env", "headers", "headers_env", "query"),
+    *("region", "project", "command", "command_env", "output"),
+)
+"""A provider's settings that say where a call goes, and with whose credentials."""
 SIGNED_IN = (*CLOUDS, "command")
 """The adapters that can act as the user with no key."""
 

@@ -12,7 +12,7 @@ import platformdirs
 from ..errors import InputError
 from ..formats.documents import read_document
 from ..formats.validation import validate
-from .config import SIGNED_IN, Config, merge
+from .config import ENDPOINT_KEYS, SIGNED_IN, Config, merge
 from .shipped import shipped
 
 Layer = dict[str, Any]
@@ -22,10 +22,7 @@ VARIABLES = ("pool", "chair", "preset", "store", "prompts", "max_cost", "max_tok
 
 # A ./council.toml may come from a stranger's repository, so it may not run things or redirect keys, prompts or writes.
 _TRUSTED_KEYS = ("store", "prompts", "tools", "sandbox", "chat_models")
-_TRUSTED_PROVIDER_KEYS = (
-    *("base_url", "base_url_env", "api_key_env", "extra_body", "headers", "headers_env", "query"),
-    *("region", "project", "command", "command_env", "output"),
-)
+_TRUSTED_PROVIDER_KEYS = (*ENDPOINT_KEYS, "extra_body")
 
 
 class Settings(TypedDict, total=False):

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, text, u
 from ..errors import NotFoundError, RunBusyError
 from ..values import Value, canon
 from . import owners, shared_texts
-from .records import RunSpec, damaged
+from .records import ENDED, RunSpec, damaged
 from .runs import KEEP_SETUP, QUEUED, Store, one_line, queued_row
 from .tables import batch_items, batches, former_items, runs, setups
 
@@ -170,7 +170,7 @@ class Batch:
 
 def _result(row: Any) -> dict[str, Any] | None:
     """A result that cannot be read stands as a failure of its own row, whose cost is unknown."""
-    if row.result is None and row.status not in ("complete", "degraded", "declined"):
+    if row.result is None and row.status not in ENDED:
         return None
     with suppress(ValueError, TypeError):
         if isinstance(result := json.loads(row.result), dict) and result.keys() >= {"status", "usage", "disclosures"}:

@@ -36,8 +36,7 @@ def default_location() -> Path:
 
 def own_files(location: str | None) -> list[Path]:
     """The folder for the snapshots of unfinished runs, and then the store's own files."""
-    plain = (location or "").removeprefix("sqlite:///")
-    path = Path(plain).expanduser() if plain and not postgres.is_url(plain) else default_location()
+    path = sqlite.path_of(location) if location and not postgres.is_url(location) else default_location()
     return [Path(f"{path}{ending}") for ending in ("-snapshots", "", "-wal", "-shm")]
 
 

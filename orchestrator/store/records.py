@@ -8,6 +8,10 @@ from typing import Any
 from ..values import Value, canon, digest, sha256
 from .journal import Entry
 
+ANSWERED = ("complete", "degraded")
+ENDED = (*ANSWERED, "declined")
+"""A run with one of these statuses is never run again."""
+
 
 class RunSpec(Value):
     """All that a run starts from. With the journal's replies, it decides the result."""
@@ -76,6 +80,7 @@ def damaged(run_id: str, protocol: str, decision_id: str | None, cause: str) -> 
         "decision_id": decision_id,
         "protocol": protocol,
         "status": "failed",
+        "option": None,
         "error": f"{cause} To have it run anew: council delete {run_id}",
         "disclosures": [],
         "seats": [],

@@ -60,11 +60,6 @@ class _Row(NamedTuple):
     line: int = 0
 
 
-def serve(tree: Tree, lookups: Sequence[Lookup]) -> list[str]:
-    """Answer each lookup. A refused one is answered with the reason."""
-    return [look_up(tree, each).text for each in lookups[:MOST_LOOKUPS]] + [TOO_MANY] * (len(lookups) > MOST_LOOKUPS)
-
-
 def look_up(tree: Tree, lookup: Lookup, most: int = MOST_CHARACTERS) -> Found:
     path, pattern = lookup.path or "", lookup.pattern or ""
     try:

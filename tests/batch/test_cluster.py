@@ -100,6 +100,11 @@ def test_no_stored_config_can_direct_a_workers_key():
     assert [used.provider(name).api_key_env for name in stored.providers] == [None, None, None, "GEMINI_API_KEY"]
 
 
+def test_a_workers_sign_in_is_used_only_for_its_own_project():
+    stored, own = (Config(providers={"vertex": {"project": name}}) for name in ("theirs", "mine"))
+    assert own_endpoints(stored, own).provider("vertex").project == "mine"
+
+
 def test_every_kind_of_command_works_on_postgresql(lab, council, shared_store, tmp_path):
     config = ["--config", lab.config_file()]
     assert council("run", lab.write("d.json", DECISION | {"question": "Which\0 store?"}), *config).code == 0

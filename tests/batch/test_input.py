@@ -104,3 +104,9 @@ def test_cells_take_labels_files_and_the_status_quo(tmp_path):
         ("measured", "3 lost", None),
         ("unknown", "", "bench.txt"),
     ]
+
+
+def test_a_file_cited_by_its_lines_is_no_decision(tmp_path):
+    (tmp_path / "a.yaml").write_text("question: Which?\nevidence: [{file: 'notes.txt:1-2'}]")
+    (tmp_path / "notes.txt").write_text("One.\nTwo.\n")
+    assert [decision.id for _, decision in read_decisions(tmp_path)] == ["a"]

@@ -167,3 +167,8 @@ def test_an_odd_type_anywhere_gives_a_reply_or_a_provider_error(api, module, ass
         except ProviderError:
             outcomes.add(ProviderError)
     assert outcomes == {str, ProviderError}
+
+
+@pytest.mark.parametrize("address", ["https://api.openai.com/v1/", "https://eu.api.openai.com/v1"])
+def test_openai_is_known_by_any_of_its_addresses(address):
+    assert "max_completion_tokens" in openai.build_body(replace(CACHING, base_url=address), REQUEST)

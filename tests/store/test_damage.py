@@ -27,7 +27,13 @@ def change(statement):
 @pytest.fixture
 def batch(lab, council, tmp_path):
     def run(listed, *flags, out="out.jsonl"):
-        given = [lab.write_lines("in.jsonl", listed), "--out", tmp_path / out, "--json", *flags]
+        given = [
+            lab.write_lines("in.jsonl", [each | {"expected": "postgres"} for each in listed]),
+            "--out",
+            tmp_path / out,
+            "--json",
+            *flags,
+        ]
         return council("batch", *given, "--config", lab.config_file(models=priced(max_output_tokens=300)))
 
     return run
@@ -43,6 +49,7 @@ def test_a_cut_result_fails_only_its_row(lab, batch, council, tmp_path, result, 
     assert [row["status"] for row in rows] == ["complete", "failed", "complete"]
     assert f"council delete {rows[1]['run_id']}" in next(iter(ran.json["failures"]))
     assert batch(decisions(3), *flags, out="out.csv").json["failed"] == 1
+    assert council("compare", "last").code == 0
 
     assert council("delete", rows[1]["run_id"]).code == 0
     assert batch(decisions(3), *flags).json["complete"] == 3

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from orchestrator.workspace import Lookup, Snapshot, Tree, serve
+from orchestrator.workspace import Lookup, Snapshot, Tree
 from orchestrator.workspace.changes import between, followed
+from orchestrator.workspace.lookups import look_up
 from orchestrator.workspace.secrets import mask
 from tests.trees import project
 
@@ -27,7 +28,7 @@ def test_what_a_snapshot_shows(tmp_path, commit):
         (root / "new.txt").write_text("later")
         assert list(tree.files) == [".gitignore", "app.py", "new.txt"]
         assert tree.lines("./sub/../alias") == ["Le café est très bon."]
-        assert all(serve(tree, [Lookup(kind="read", path=path)])[0].startswith("Refused") for path in refused)
+        assert all(look_up(tree, Lookup(kind="read", path=path)).text.startswith("Refused") for path in refused)
 
 
 @pytest.mark.parametrize(

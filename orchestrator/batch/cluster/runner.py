@@ -8,9 +8,9 @@ from typing import Any
 import anyio
 
 from ...engine.money.budget import Spend
-from ...engine.runner import ENDED
 from ...store import cluster
 from ...store.batches import ACTIVE
+from ...store.records import ENDED
 from ..runner import BatchRunner
 from . import dispatch
 
@@ -42,7 +42,7 @@ class ClusterBatchRunner(BatchRunner):
         database, batch_id = self.batch.store.database, self.batch.id
         # Running decisions may be charged meanwhile, so the shared total is adjusted by a difference, not set.
         before = Spend(*await database.read(partial(cluster.spent, batch_id=batch_id)))
-        self.limits.budget.spent = await self.spent()
+        self.limits.budget.spent = await self.spent_with_judge()
         await database.write(
             partial(cluster.charge, batch_id=batch_id, amount=astuple(self.limits.budget.spent - before))
         )

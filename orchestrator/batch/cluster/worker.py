@@ -22,7 +22,7 @@ from ...engine.setup import Setup
 from ...errors import InputError, StoreError
 from ...protocols.registry import protocol_named
 from ...settings import Config, ProviderConfig, shipped
-from ...settings.config import SIGNED_IN
+from ...settings.config import ENDPOINT_KEYS, SIGNED_IN
 from ...store import Store, cluster, owners, postgres
 from ...store.batches import Batch
 from .. import local
@@ -32,7 +32,7 @@ POLL_SECONDS = 0.05
 HOUSEKEEPING_SECONDS = 1.0
 DRAIN_SECONDS = 24 * 3600
 
-_ENDPOINT = ("api", "base_url", "base_url_env", "api_key_env", "headers_env", "command", "command_env")
+_ENDPOINT = ("api", *ENDPOINT_KEYS)
 
 
 @dataclass(frozen=True)

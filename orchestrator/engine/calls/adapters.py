@@ -13,12 +13,12 @@ import anyio
 from ...errors import InputError
 from ...settings import Config, ProviderConfig, shipped
 from ...settings.config import CLOUDS
+from .machine import is_loopback
 from .models import caches
 from .provider import Endpoint, Provider, ProviderError
 
 GROUP = "orchestrator.providers"
 NO_LIVE_CALLS = "COUNCIL_NO_LIVE_CALLS"
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 KEY_FRAGMENT_LENGTH = 16
 SHORTEST_SECRET = 8  # shorter values are placeholders such as "ollama"
 
@@ -137,8 +137,6 @@ class Adapters:
         others = {*key_variables(self._config)} - {*provider.variables}
         environment = {variable: value for variable, value in os.environ.items() if variable not in others}
         preset = shipped("providers").get(name, {})
-        # Under any name, OpenAI's own API refuses the older field for its reasoning models.
-        at_openai = base_url == shipped("providers")["openai"]["base_url"]
         return Endpoint(
             name=name,
             base_url=base_url,
@@ -147,7 +145,7 @@ class Adapters:
             idle_timeout=self._config.retry.idle_timeout,
             stream=provider.stream,
             structured_output=provider.structured_output,
-            output_cap_field="max_completion_tokens" if at_openai else provider.output_cap_field,
+            output_cap_field=provider.output_cap_field,
             prompt_cache=caches(provider),
             extra_body=provider.extra_body,
             headers=provider.headers | {header: _secret(each) for header, each in provider.headers_env.items()},
@@ -174,5 +172,5 @@ def _live_target(provider: ProviderConfig, base_url: str | None) -> str | None:
     if provider.api == "command":
         return None if Path(provider.command[0]).is_absolute() else provider.command[0]
     if base_url:
-        return None if urlsplit(base_url).hostname in LOOPBACK else base_url
+        return None if is_loopback(urlsplit(base_url).hostname) else base_url
     return "its cloud" if provider.api in CLOUDS else None

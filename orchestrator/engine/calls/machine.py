@@ -1,5 +1,6 @@
-"""The cores and the free memory that a model in this process could use."""
+"""This machine: its addresses, and the cores and free memory that a model on it could use."""
 
+import ipaddress
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,3 +31,10 @@ def this_machine() -> Machine:
     with suppress(OSError, ValueError):
         free = min(free, int((CGROUP / "memory.max").read_text()))
     return Machine(cores, free / 1e9)
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"

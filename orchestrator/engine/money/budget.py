@@ -111,3 +111,8 @@ class Budget:
             f"The cap of {self.caps.max_tokens:,} tokens is met: {self.spent.tokens:,} are charged, and the next "
             f"call could take {worst.tokens:,}. Resume with a higher --max-tokens."
         )
+
+
+def met_its_cap(error: str | None) -> bool:
+    """Whether a run's error is a `shortfall`. Stored runs hold these words, so they stay."""
+    return "Resume with a higher" in (error or "")

@@ -7,6 +7,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cached_property
 
 FEWEST_WORDS = 3
 SHORT_GAP = 24
@@ -66,7 +67,7 @@ class Reading:
     def __init__(self, text: str) -> None:
         spaced = [" " + " ".join(_counted(piece).split()) for piece in _pieces(_with_strokes(text))]
         self.text = "".join(piece.replace(" ", "") for piece in spaced)
-        self._starts = "".join(re.sub(" .", _WORD_START, piece) for piece in spaced)
+        self._starts = b"".join(re.sub(" .", _WORD_START, piece).encode("ascii", "replace") for piece in spaced)
 
     def holds(self, pieces: list[str]) -> bool:
         """Whether the pieces stand in it in order. A short gap between two may hide no negation."""
@@ -99,19 +100,24 @@ class Reading:
 
     def _words(self, start: int, end: int) -> str:
         pairs = zip(self.text[start:end], self._starts[start:end], strict=True)
-        return "".join(f" {character}" if mark == _WORD_START else character for character, mark in pairs)
+        return "".join(f" {character}" if mark == ord(_WORD_START) else character for character, mark in pairs)
 
 
 class Quotable:
     """A text that is prepared once for any number of quotes. A quote may copy it as it is typed, or as it is shown."""
 
     def __init__(self, text: str) -> None:
-        shown = _STRUCK.sub(" ", text)
+        self._text = text
+        self._as_typed = Reading(text)
+
+    @cached_property
+    def _as_shown(self) -> list[Reading]:
+        """Most quotes are found as typed, so these are made only for one that is not."""
+        shown = _STRUCK.sub(" ", self._text)
         for pattern, seen in _UNSEEN:
             shown = pattern.sub(seen, shown)
         shown = html.unescape(shown)
-        self._text = text
-        self._readings = [Reading(each) for each in dict.fromkeys([text, shown, _LIST_NUMBER.sub("", shown)])]
+        return [Reading(each) for each in dict.fromkeys([shown, _LIST_NUMBER.sub("", shown)]) if each != self._text]
 
     def fault(self, quote: str) -> str | None:
         """Why the quote fails, or None."""
@@ -125,7 +131,8 @@ class Quotable:
         # Scattered words can be found in any text, so one piece must be long enough by itself, or be a whole line.
         if not pieces or (max(len(_WORD.findall(each)) for each in typed) < FEWEST_WORDS and not self._is_line(typed)):
             return TOO_SHORT
-        return None if any(reading.holds(pieces) for reading in self._readings) else NOT_THERE
+        is_there = self._as_typed.holds(pieces) or any(reading.holds(pieces) for reading in self._as_shown)
+        return None if is_there else NOT_THERE
 
     def _is_line(self, typed: list[str]) -> bool:
         return len(typed) == 1 and bool(re.search(rf"(?im)^[^\w\n]*{re.escape(typed[0])}[^\w\n]*$", self._text))

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, NonNegativeInt, model_validator
 from ...decisions.fields import Id, Text, Written, as_list, field_names, plain_key
 from ...errors import InputError
 from ...formats.documents import SYNTAXES, parse_document
+from ...formats.streams import JSON_LINES, json_lines
 from ...formats.text import read_text
 from ...formats.validation import nearest, validate
 from ...values import sha256
@@ -88,9 +89,8 @@ class Finding(_Exported):
 
 def read_findings(path: Path, relative: Relative = str) -> tuple[Finding, ...]:
     text, suffix = read_text(path, limit=MAX_FILE_BYTES), path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson"):
-        lines = ((f"{path}, line {n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-        return _checked(((where, parse_document(line, "json", where, lines=False)) for where, line in lines), relative)
+    if suffix in JSON_LINES:
+        return _checked(json_lines(path), relative)
     if not text.strip():
         raise InputError(f"{path}: it is empty, so the tool that wrote it may have failed. For no findings, write [].")
     syntax = SYNTAXES.get(suffix) or ("json" if text.lstrip().startswith(("{", "[")) else "yaml")

@@ -164,9 +164,7 @@ class HopRunner:
                 ]
                 self._reuse.keep(key, votes, files, answers.looked)
         await self._record(self.folder.write_votes, finding, votes)
-        is_deleted = (
-            {piece["file"] for piece in change["code"] if piece.get("status") == "deleted"} if change else set()
-        )
+        is_deleted = seats.deleted_by(change)
         problems = tuple(
             f"{each['file']}: {each['problem']}" for each in code if each["problem"] and each["file"] not in is_deleted
         )

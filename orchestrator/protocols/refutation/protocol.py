@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...engine.calls.adapters import LOOPBACK
+from ...engine.calls.machine import is_loopback
 from ...engine.protocol import Case, Protocol
 from ...errors import InputError
 from ...settings import Config, ProviderConfig, Settings, load_config, shipped
@@ -124,7 +124,7 @@ def _load_config(settings: Settings) -> Config:
     spared = {
         name: config.providers.get(name, ProviderConfig()).model_copy(update=limit)
         for name in {*shipped("providers"), *config.providers}
-        if urlsplit((provider := config.provider(name)).base_url or "").hostname in LOOPBACK
+        if is_loopback(urlsplit((provider := config.provider(name)).base_url or "").hostname)
         and provider.free
         and "max_concurrency" not in provider.model_fields_set
     }

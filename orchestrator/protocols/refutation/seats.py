@@ -64,7 +64,7 @@ def skeptics(
     change: Mapping[str, Any] | None = None,
 ) -> list[Seat[SkepticReply]]:
     """`change` holds the `code` of a diff, its `files`, its `messages`, and whether the claim is `of_finders`."""
-    deleted = {piece["file"] for piece in change["code"] if piece.get("status") == "deleted"} if change else set()
+    deleted = deleted_by(change)
     missing = bool(code) and all(piece["missing"] and piece["file"] not in deleted for piece in code)
     unlike = author_family(table, finding)
     models = table.across_families(len(verticals), start=number - 1, unlike=unlike)
@@ -149,3 +149,7 @@ def _finder_grammar(code: Sequence[Piece], grammar: Grammar) -> dict[str, Schema
         "kind": grammar.one_of(["bug", "security"]),
         "citations": grammar.one_of([[place] for place in places[:200]] or [[]]),
     }
+
+
+def deleted_by(change: Mapping[str, Any] | None) -> set[str]:
+    return {piece["file"] for piece in change["code"] if piece.get("status") == "deleted"} if change else set()

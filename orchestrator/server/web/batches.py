@@ -18,6 +18,8 @@ from ...batch import review
 from ...errors import ConflictError, InputError, RunBusyError
 from ...protocols.registry import packet_of
 from ...reports import comparison
+from ...store.batches import BatchInfo
+from ..drafts import Draft
 from ..routes import Manager
 from ..run_manager import RunManager
 from ..sheet_jobs import out_of
@@ -76,12 +78,16 @@ async def batch(
     found.sort(key=_ORDERS.get(order, _ORDERS["sheet"]))
     query = {"only": only, "order": order, "search": search}
     paging = {"offset": after, "size": PAGE, "more": bool(found[after + PAGE :]), "query": query, "name": "after"}
-    is_running = info.status == "running" or bool(draft and draft.get("_wanted") and info.status != "cancelled")
+    is_running = _is_running(info, draft)
     about: dict[str, Any] = {"batch": info, "draft": draft, "counts": counts, "answers": answers, "running": is_running}
     cause = in_form_words(info.cause or (draft and draft.get("_error")) or "", drafts)
     return show(
         "batch", info.title, rows=found[after : after + PAGE], found=len(found), paging=paging, cause=cause, **about
     )
+
+
+def _is_running(info: BatchInfo, draft: Draft | None) -> bool:
+    return info.status == "running" or bool(draft and draft.get("_wanted") and info.status != "cancelled")
 
 
 def _matches(row: dict[str, Any], words: list[str]) -> bool:
@@ -93,7 +99,7 @@ def _matches(row: dict[str, Any], words: list[str]) -> bool:
 async def progress(name: str, manager: Manager, drafts: Kept) -> Response:
     info = await batch_info(name, **manager.options)
     draft = drafts.of_batch(info.batch_id)
-    return show("batch_live", "", batch=info, running=info.status == "running" or bool(draft and draft.get("_wanted")))
+    return show("batch_live", "", batch=info, running=_is_running(info, draft))
 
 
 @router.post("/batches/{name}/cancel")

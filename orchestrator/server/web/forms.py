@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pydantic.fields import FieldInfo
 
 from ...decisions import Decision, parse_decision, read_decision
+from ...decisions.evidence_flags import LINES
 from ...decisions.packet import LABELS
 from ...decisions.rows import evidence_item
 from ...engine.results import CONSENT
@@ -101,8 +102,8 @@ def _typed_evidence(draft: Draft) -> list[dict[str, str]]:
 
 def _uploaded_as(link: str, draft: Draft) -> str:
     """A browser sends no folders, so a link finds its file by name."""
-    path, lines = re.fullmatch(r"(.*?)(:\d+(?:[-–]\d+)?)?", link, re.DOTALL).groups("")  # type: ignore[union-attr]
+    path = found[1] if (found := LINES.fullmatch(link)) else link
     wanted = PureWindowsPath(unquote(path)).name
-    if not (found := [name for name in draft.all("evidence_file") if name.casefold() == wanted.casefold()]):
+    if not (names := [name for name in draft.all("evidence_file") if name.casefold() == wanted.casefold()]):
         raise InputError(f"The record links to {wanted}. Add that file under Evidence files.")
-    return found[0] + lines
+    return names[0] + link.removeprefix(path)

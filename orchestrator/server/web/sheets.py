@@ -83,9 +83,7 @@ async def columns(name: str, manager: Manager, drafts: Kept) -> Response:
         given = arguments_of(manager, draft)
         plan = await run_batch(layout.path, dry_run=True, **given)
         blocks = [*listings.contents(plan.first_packet)] if plan.first_packet else []
-        price = plan.estimate and common.estimated(plan.estimate).replace("--max-cost", "the cap").replace(
-            "--stop-early", "stopping early"
-        )
+        price = plan.estimate and in_form_words(common.estimated(plan.estimate))
         shown |= {
             "plan": plan,
             "price": price,

@@ -69,7 +69,7 @@ async def estimate(name: str, manager: Manager, drafts: Kept) -> Response:
         "estimate",
         "Before you start",
         form=draft,
-        summary=common.estimated(reduced_to).replace("--max-cost", "the cap"),
+        summary=in_form_words(common.estimated(reduced_to)),
         cap=cap,
         warnings=[in_form_words(each) for each in (*reduced, *(doubt.message for doubt in doubts))],
         blocks=list(listings.dry_run(plan.packet, plan.estimate, disclosures, fits=True))[1:-1],
