@@ -104,7 +104,7 @@ class ProviderBatchQueue:
         for call in sorted(self._waiting, key=lambda call: call not in held):
             waiting = self._waiting[call]
             is_first = not queued[waiting.queue]
-            queued[waiting.queue] += tokens.likely(waiting.request.text) + 1
+            queued[waiting.queue] += tokens.likely(waiting.request) + 1
             if call not in held and (is_first or queued[waiting.queue] <= self._most_queued.get(waiting.queue, inf)):
                 admitted.append(call)
         return admitted
@@ -154,7 +154,7 @@ class ProviderBatchQueue:
             except ProviderError as error:
                 if error.fault != "queue_full" or len(calls) == 1:
                     raise
-                size = sum(tokens.likely(self._waiting[call].request.text) for call in calls)
+                size = sum(tokens.likely(self._waiting[call].request) for call in calls)
                 self._most_queued[self._waiting[calls[0]].queue] = size // 2
                 return
             if found or submission.remote_id:

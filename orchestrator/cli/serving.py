@@ -1,5 +1,6 @@
 """`council serve` and `council mcp`."""
 
+import ctypes
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +40,7 @@ def serve(
     from .session import until_signalled
 
     roots = bounds.resolved_roots(root or ())
+    _give_large_blocks_back()
     until_signalled(
         lambda until: app.serve(
             host,
@@ -72,3 +74,11 @@ def mcp(
     from .session import wait_for
 
     wait_for(serve_mcp(bounds.resolved_roots(root or [Path()]), seating.options(), bounds.Offer(tool or (), allow_run)))
+
+
+def _give_large_blocks_back() -> None:
+    """Left to itself, glibc keeps what a large run's prompts took, in each thread's heap, for the server's life."""
+    mmap_threshold, trim_threshold = -3, -1
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(mmap_threshold, 4_000_000)
+        mallopt(trim_threshold, 8_000_000)

@@ -110,3 +110,23 @@ async def test_a_council_on_a_live_api(name):
 
     assert_full_council(result)
     assert result.usage.cost_usd > 0
+
+
+@pytest.mark.real_model
+def test_the_example_notebook():
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "examples/study/study.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=ROOT / "examples/study", timeout=1200)
+    plan, study, arms, debate = (cell.outputs[-1].data for cell in notebook.cells if cell.cell_type == "code")
+    assert plan["text/plain"].endswith(", 0.0)")
+    assert all(name in study["text/html"] and name in arms["text/plain"] for name in ("single", "poll", "debate"))
+    assert "q2" in debate["text/plain"]
+
+
+@pytest.mark.real_model
+async def test_a_draft_on_the_embedded_model():
+    document = {"text": "Customers need a copy of each invoice. We will send invoices by email."}
+    result = await convene("draft", document=document, models=[EMBEDDED])
+    assert (result.status, len(result.decision["options"]), len(result.decision["evidence"])) == ("complete", 2, 1)

@@ -74,7 +74,7 @@ class Attempt:
                 "packet": turn.packet_digest,
                 "reserved": {"input": self._max_tokens.input, "output": self._max_tokens.output, "usd": self._max_usd},
                 "at": time.time(),
-                "size": likely(turn.request.text),
+                "size": likely(turn.request),
                 "packet_size": likely(turn.request.shared),
                 **({"spooled": True} if self._batched else {}),
                 **({"cap_lowered": turn.cap_lowered} if turn.cap_lowered else {}),

@@ -94,7 +94,7 @@ class Caller:
         if limits.batch_queue:
             limits.budget.spent -= call.charged  # a submitted call was counted at its worst, and is reserved below
             return await self._send(turn, call, pacer)
-        async with limits.parallel, pacer.slot(tokens.likely(turn.request.text)):
+        async with limits.parallel, pacer.slot(tokens.likely(turn.request)):
             try:
                 return await self._send(turn, call, pacer)
             except BudgetSpentError:
@@ -138,7 +138,7 @@ class Caller:
             await call.record_outcome({"fault": error.fault, "error": str(failure)}, used)
             raise failure from None
         counted = reply.tokens
-        pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request.text) if counted else 0)
+        pacer.succeeded(counted.input + counted.output - tokens.likely(turn.request) if counted else 0)
         text = self._adapters.redact(reply.text)
         said = {"text": text, "stop": reply.stop, "detail": self._adapters.redact(reply.detail), "reading": READING}
         unusable = _unusable(turn, reply)
@@ -183,7 +183,7 @@ class Caller:
 def _unusable(turn: Turn, reply: Reply) -> _FailedError | None:
     """The failure for a reply that a correction cannot help: its prompt was cut, or it is empty."""
     if reply.tokens and turn.model.via.detect_cut_prompts and tokens.was_cut(turn.request.text, reply.tokens.input):
-        sent = tokens.likely(turn.request.text)
+        sent = tokens.likely(turn.request)
         return _FailedError("cut", f"it read {reply.tokens.input:,} tokens of about {sent:,}")
     if reply.stop == "complete" and is_blank(reply.text):
         return _FailedError("transient", "the reply was empty")

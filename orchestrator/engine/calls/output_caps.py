@@ -35,7 +35,7 @@ class OutputCaps:
     def fitted(self, model: str, request: Request) -> Request:
         if not (ceiling := self._ceilings.get(model)):
             return request
-        more = 0 if ceiling.beside is None else tokens.likely(request.text) - ceiling.beside
+        more = 0 if ceiling.beside is None else tokens.likely(request) - ceiling.beside
         cap = ceiling.cap - max(more * 4 // 3, more * 2 // 3)
         return replace(request, max_output_tokens=cap) if LEAST_CAP <= cap < request.max_output_tokens else request
 
@@ -44,7 +44,7 @@ class OutputCaps:
         words = re.sub(r"(?<=\d),(?=\d{3})", "", str(error).lower())
         if error.fault not in ("too_long", "rejected", "credit") or not _ABOUT_THE_CAP.search(words):
             return False
-        asked, prompt = request.max_output_tokens, tokens.likely(request.text)
+        asked, prompt = request.max_output_tokens, tokens.likely(request)
         if most := _number(_MOST_OUTPUT, words):
             ceiling = _Ceiling(most, None)
         else:

@@ -91,9 +91,13 @@ class Request:
         return (Message("user", "\n\n".join(filter(None, [self.shared, first.text]))), *rest)
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        return (self.system, *filter(None, [self.shared]), *(turn.text for turn in self.messages))
+
+    @property
     def text(self) -> str:
         """The whole prompt as one text."""
-        return "\n\n".join([self.system, *filter(None, [self.shared]), *(turn.text for turn in self.messages)])
+        return "\n\n".join(self.parts)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -37,7 +37,7 @@ def first_request(model: Model, role: str, prompt: Prompt) -> Request:
 def capped(request: Request, model: Model, wanted: int) -> Request:
     """Set the output cap to `wanted`, or to what the context has room for. Some servers refuse more."""
     if model.context_window:
-        room = model.context_window - tokens.likely(request.text) * 4 // 3
+        room = model.context_window - tokens.likely(request) * 4 // 3
         wanted = min(wanted, max(room, LEAST_CAP))
     return request if wanted == request.max_output_tokens else replace(request, max_output_tokens=wanted)
 

@@ -120,7 +120,7 @@ def _planned(table: Table, step: Step, seat: Seat[Any], *, check: bool) -> Plann
     model = table.setup.models[seat.model]
     request = first_request(model, seat.role, table.prompt(seat, seat.model))
     replies = step.reads * (SMALL_MODEL_TOKENS if model.small else REPLY_TOKENS)
-    habit, size = table.setup.history.habit(model, seat.role), tokens.likely(request.text)
+    habit, size = table.setup.history.habit(model, seat.role), tokens.likely(request)
     read = size + replies + step.looked_up // 8
     is_too_long = check and model.context_window and read + LEAST_ROOM > model.context_window
     cached = tokens.likely(request.shared) if request.cache else 0

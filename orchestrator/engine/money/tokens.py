@@ -9,15 +9,25 @@ from ..calls.provider import Request
 _WORD = re.compile(r"[^\W_]+")
 _CHAT_FRAMING = 512  # role markers, and what a provider adds to ask for JSON
 _SMALLEST_CONTEXT = 2048
+_PIECE = 50_000
 
 
-def likely(text: str) -> int:
-    return len(text.encode()) // 4
+def likely(prompt: str | Request) -> int:
+    return _size(prompt) // 4
+
+
+def _size(prompt: str | Request) -> int:
+    """Bytes of UTF-8. It is asked several times a call, so a prompt of megabytes is neither joined nor copied whole."""
+    if isinstance(prompt, Request):
+        return sum(_size(part) + 2 for part in prompt.parts) - 2
+    if prompt.isascii():
+        return len(prompt)
+    return sum(len(prompt[at : at + _PIECE].encode()) for at in range(0, len(prompt), _PIECE))
 
 
 def most(request: Request) -> int:
     """An upper bound on the input tokens: no tokenizer makes more than one token for each byte."""
-    return len(request.text.encode()) + len(to_json(request.schema, indent=0)) + _CHAT_FRAMING
+    return _size(request) + len(to_json(request.schema, indent=0)) + _CHAT_FRAMING
 
 
 def was_cut(text: str, counted: int) -> bool:
