@@ -1,4 +1,4 @@
-"""Polls of one model over 1,000 and 100,000 CSV rows that share a 200 kB policy: peak memory, and the store's size."""
+"""Polls of one model over 10,000 and 100,000 CSV rows that share a 200 kB policy: peak memory, and the store's size."""
 
 import json
 import sys
@@ -29,5 +29,5 @@ def run(url, count):
 
 if __name__ == "__main__":
     with serving(0) as url:
-        small, large = (run(url, count) for count in (1000, int(sys.argv[1]) if sys.argv[1:] else 100_000))
+        small, large = (run(url, count) for count in (10_000, int(sys.argv[1]) if sys.argv[1:] else 100_000))
     print(f"The larger took {large / small:.2f} times the memory.")

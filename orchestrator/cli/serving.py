@@ -41,6 +41,8 @@ def serve(
 
     roots = bounds.resolved_roots(root or ())
     _give_large_blocks_back()
+    # While a thread checks quotes in a large packet, every other step waits this long for the interpreter.
+    sys.setswitchinterval(0.0005)
     until_signalled(
         lambda until: app.serve(
             host,

@@ -96,8 +96,8 @@ def _differences(made: Comparison) -> Iterator[Block]:
     body = [
         (
             f"{gap.a} over {gap.b}",
-            f"{gap.difference * 100:+.1f}",
-            " to ".join(f"{end * 100:+.1f}" for end in gap.interval),
+            f"{gap.difference * 100:+z.1f}",
+            " to ".join(f"{end * 100:+z.1f}" for end in gap.interval),
             Span(f"clear (p = {gap.p:.1g})", "good") if gap.is_clear else f"cannot tell (p = {gap.p:.2f})",
             "" if gap.is_clear else _number(gap.needed, "{:,}"),
         )

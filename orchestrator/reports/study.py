@@ -47,7 +47,7 @@ def _tables(made: Comparison) -> dict[str, tuple[list[dict[str, Any]], dict[str,
         "arms": (arms, right | {"95% CI": "{interval_low:.0%}--{interval_high:.0%}", "Calls": "{calls:.1f}"} | cost),
         "differences": (
             gaps,
-            {"Pair": "{a} over {b}", "Gap": "{difference:+.1%}", "p": "{p:.3f}", "n needed": "{needed}"},
+            {"Pair": "{a} over {b}", "Gap": "{difference:+z.1%}", "p": "{p:.3f}", "n needed": "{needed}"},
         ),
         "tags": (sorted(tags, key=lambda row: str(row["tag"])), {"Tag": "{tag}"} | right),
     }

@@ -24,7 +24,7 @@ _STRUCK = re.compile(
 _RAISED = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
 _WORD_START = "\1"
 _BETWEEN_WORDS = re.compile("(?<=[a-z]) (?=[a-z])")
-_PIECE = 50_000
+_PIECE = 10_000
 
 # What a reader does not see, in the order that it is taken out.
 _UNSEEN = [
