@@ -1,6 +1,7 @@
 """Reports of things other than results: a dry run, the list of runs, and a verification."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..decisions import Packet
 from ..document import Block, Bullets, Grid, Heading, Paragraph, Span, brief, counted
@@ -18,14 +19,18 @@ def dry_run(packet: Packet | None, estimate: Estimate, notices: Sequence[Disclos
         yield from contents(packet)
     yield from common.disclosures(notices)
     yield Heading("Seats")
-    rows = [
-        (call.seat, call.lens or "", call.model, f"{call.input_tokens:,}", common.money(call.cost_usd))
-        for call in estimate.seats[:40]
-    ]
+    seats: dict[tuple[str, str, str], list[Any]] = {}
+    for call in estimate.seats:
+        seats.setdefault((call.seat, call.lens or "", call.model), []).append(call)
+    rows = []
+    for seat, calls in list(seats.items())[:40]:
+        costs = [call.cost_usd for call in calls]
+        size, cost = sum(call.input_tokens for call in calls), None if None in costs else sum(costs)
+        rows.append((*seat, str(len(calls)), f"{size:,}", common.money(cost)))
     if rows:
-        yield Grid(("Seat", "Lens", "Model", "Tokens in", "Likely cost"), rows)
-    if estimate.calls > len(rows):
-        yield Paragraph(f"And {estimate.calls - len(rows):,} more, which --json lists.")
+        yield Grid(("Seat", "Lens", "Model", "Calls", "Tokens in", "Likely cost"), rows)
+    if more := estimate.calls - sum(int(row[3]) for row in rows):
+        yield Paragraph(f"And {more:,} more calls, which --json lists.")
     yield Paragraph(common.estimated(estimate))
     if not fits:
         warning = "The cap does not fit this run, which is likely to stop part-way, resumably."
