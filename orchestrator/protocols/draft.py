@@ -159,7 +159,9 @@ def _plan(table: Table, packet: Packet) -> Sequence[Step]:
 def _report(result: DraftResult) -> Iterator[Block]:
     yield common.title(f"A decision drafted from {result.document}")
     if result.decision:
-        yield Paragraph("Code found each piece of evidence in the document. Seats never see `expected`.")
+        yield Paragraph(
+            "Code found each piece of evidence in the document. The expected answer is never shown to seats."
+        )
         yield Code(result.as_yaml, "yaml")
     yield Details()
     if result.left_out:
