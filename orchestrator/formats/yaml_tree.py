@@ -7,6 +7,8 @@ import yaml
 from .faults import LONE_SURROGATE, MAX_DEPTH, SURROGATE, TOO_DEEP, DocumentFault, duplicate_key
 from .text import MAX_BYTES
 
+MAX_TEXTS = 100_000
+
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq")}
@@ -72,6 +74,8 @@ def _documents(text: str) -> list[_Node]:
             node = _close(collection, is_mapping=isinstance(event, yaml.MappingEndEvent))
             anchors[collection.anchor] = node
         elif isinstance(event, yaml.ScalarEvent):
+            if len(stack[-1].children) >= MAX_TEXTS:
+                raise DocumentFault(f"this list is over the limit of {MAX_TEXTS:,} texts. Shorten it.", stack[-1].line)
             node = anchors[event.anchor] = _scalar(event, line)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:

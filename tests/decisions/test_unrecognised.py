@@ -86,6 +86,11 @@ def test_endless_options_are_refused_before_they_are_parsed(tmp_path, item):
         read(tmp_path, "a.md", "# Which?\n\n## Options\n" + item * 1_500_000)
 
 
+def test_endless_options_in_yaml_are_refused_early(tmp_path):
+    with pytest.raises(InputError, match="line 3: this list is over the limit of 100,000"):
+        read(tmp_path, "a.yaml", "question: Which?\noptions:\n" + "- a\n" * 1_500_000)
+
+
 def test_the_doubt_is_told_before_any_call(lab, council, tmp_path):
     (folder := tmp_path / "adr").mkdir()
     for name in ("de.md", "stars.rst"):
