@@ -1,6 +1,6 @@
 """Seeded runs of every protocol under random faults, caps and kills: python -m benchmarks.random_faults [RUNS] [FIRST]
 
-The provider is scripted, and keeps its own books. A third of the runs are in a process that gets SIGKILL inside a call,
+The provider is scripted, and keeps its own books. About a quarter of the runs get SIGKILL inside a call,
 once the provider has charged for it. Every run is then held against those books, verified, and resumed until it ends.
 """
 
