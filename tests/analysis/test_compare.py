@@ -110,6 +110,7 @@ def scored(lab):
     return lab.write_lines("in.jsonl", [each | {"expected": "postgres"} for each in decisions(24)])
 
 
+@pytest.mark.slow
 def test_stored_councils_show_their_bias(lab, council, tmp_path, scored):
     def own_first(call):
         blocks = dict(zip(labels_in(call), re.split(r"Its answer:\n.*\n", call.text)[1:], strict=False))

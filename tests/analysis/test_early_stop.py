@@ -77,6 +77,7 @@ def test_a_weighted_batch_stops_early_across_its_samples_and_reviews_below_its_t
     assert council("verify", early[1]["run_id"]).code == 0
 
 
+@pytest.mark.slow
 def test_the_bound_fails_no_more_often_than_stated():
     rng, failures, accepted = np.random.default_rng(19), 0, []
     for _ in range(400):

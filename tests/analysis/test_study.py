@@ -187,6 +187,7 @@ async def test_each_arm_is_as_right_and_as_costly_as_theory_says(study):
     assert sum(each.right_to_wrong for each in turns) == pytest.approx(400 * 3 * p * q**2, rel=0.3)
 
 
+@pytest.mark.slow
 async def test_a_study_is_priced_keeps_one_budget_resumes_and_writes_its_folder(study, tmp_path):
     planned = await study(4, dry_run=True)
     assert (planned.calls_left, planned.cost_left_usd) == (

@@ -73,6 +73,7 @@ def test_a_lost_answer_is_looked_for_and_a_refusal_stops_the_batch(api, council,
 
 
 @pytest.mark.parametrize("wire", ["openai"], indirect=True)
+@pytest.mark.slow
 def test_a_batch_over_the_queued_token_limit_is_split(wire, api, council, command):
     api.most_queued = 25
     ran = council(*command)

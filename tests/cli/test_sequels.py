@@ -42,6 +42,7 @@ def test_a_revisit_is_blind_and_checks_the_old_conditions_by_quote(lab, council,
     assert council("verify", "last").code == 0
 
 
+@pytest.mark.slow
 def test_both_keep_the_earlier_cap_and_a_revisit_needs_evidence(lab, council, first):
     assert "needs new evidence" in council("revisit", first).err
     assert (
@@ -67,6 +68,7 @@ def test_our_own_record_is_not_run_again_with_its_verdict_in_view(lab, council, 
     assert (ran.code, f"council revisit {first}" in ran.err, lab.calls) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_the_server_revisits_and_follows_up_under_the_earlier_cap(lab, serve):
     server = serve(models=priced())
     first = server.client.post("/api/runs", json={"decision": DECISION, "max_cost": 0.06}).json()["run_id"]

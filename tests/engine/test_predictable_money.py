@@ -43,6 +43,7 @@ async def test_twice_the_likely_cost_completes_a_standard_council_and_more_never
     ]
 
 
+@pytest.mark.slow
 def test_a_first_cancel_keeps_the_calls_in_flight_so_the_same_cap_finishes(lab, council):
     arrived, go = threading.Event(), threading.Event()
     lab.script = lambda call: (arrived.set(), go.wait(20), as_estimated(call))[-1]
@@ -133,6 +134,7 @@ def test_the_bill_is_the_sum_of_the_results_with_unsettled_amounts_apart(lab, co
 
 
 @pytest.mark.parametrize("capture", ["", "true"])
+@pytest.mark.slow
 def test_a_receiver_gets_the_tree_of_spans_and_texts_only_if_asked(lab, capture):
     sent = []
     with Loopback(None) as receiver:

@@ -74,6 +74,7 @@ def test_it_answers_as_a_model_and_refuses_in_openais_shape(lab, serve, client_o
     assert ask(model="council", messages=ASK).choices[0].message.content.startswith("> This answer is degraded.")
 
 
+@pytest.mark.slow
 def test_a_dropped_request_that_is_tried_again_pays_once(lab, serve, client_of):
     go = threading.Event()
     lab.script = lambda call: (role_of(call) == "chair" and go.wait(30) and None) or None
@@ -86,6 +87,7 @@ def test_a_dropped_request_that_is_tried_again_pays_once(lab, serve, client_of):
     assert (late.council["run_id"], len(lab.calls)) == (run_id, 6)
 
 
+@pytest.mark.slow
 def test_the_servers_cap_holds(lab, serve, client_of):
     with pytest.raises(openai.APIStatusError, match="cap of") as refused:
         client_of(serve("--max-cost", 0.001, models=priced())).chat.completions.create(model="council", messages=ASK)

@@ -107,6 +107,7 @@ def test_fifty_runs_finish_across_a_kill(lab, serve):
     assert (len(lab.of("member")), len(lab.of("chair"))) == (150, 50)
 
 
+@pytest.mark.slow
 def test_an_upload_stays_in_a_folder_of_its_own_and_a_long_batch_pages_both_ways(lab, serve, council, tmp_path):
     client = serve("--root", tmp_path).client
     sent = client.post("/estimate", data={"question": "Q?"}, files={"evidence_file": ("../../up.txt", b"A fact.")})

@@ -87,6 +87,7 @@ def test_replaced_runs_count_toward_the_cap_once(lab, batch):
 
 
 @pytest.mark.parametrize("fixture", ["format-5.sql.gz", "format-6.sql.gz"])
+@pytest.mark.slow
 def test_a_read_only_store_is_listed_shown_and_verified(lab, fixture):
     restore(HERE / fixture)
     change("UPDATE runs SET title = title")
@@ -112,6 +113,7 @@ def test_a_read_only_store_is_listed_shown_and_verified(lab, fixture):
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+@pytest.mark.slow
 def test_json_is_valid_in_any_output_encoding(lab, encoding):
     question = "Soll das Café 🍰 umziehen?"
     command = [*COUNCIL, "run", "--question", question, "--config", lab.config_file(), "--json"]
@@ -120,6 +122,7 @@ def test_json_is_valid_in_any_output_encoding(lab, encoding):
 
 
 @pytest.mark.parametrize("command", [["runs", "--json"], ["--help"], ["show", "last", "--format", "html"]])
+@pytest.mark.slow
 def test_a_full_disk_for_the_output(lab, council, command):
     council("run", lab.write("d.json", DECISION), "--config", lab.config_file())
     with open("/dev/full", "w") as full:  # noqa: PTH123
@@ -128,6 +131,7 @@ def test_a_full_disk_for_the_output(lab, council, command):
 
 
 @pytest.mark.usefixtures("sandbox")
+@pytest.mark.slow
 def test_a_full_disk_for_temporary_files(lab, tmp_path):
     (small := tmp_path / "small").mkdir()
     mounted = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--size", "20000", "--tmpfs", small]

@@ -32,6 +32,7 @@ def wiki(log):
     return {"command": [sys.executable, str(ROOT / "tests/tool_server.py"), str(log)], "allow": ["act"]}
 
 
+@pytest.mark.slow
 async def test_the_real_git_server(lab, tmp_path):
     repo = project(tmp_path / "repo", commit=True)
     server = {"command": [sys.executable, "-m", "mcp_server_git", "-r", str(repo)], "allow": ["git_log"]}
@@ -48,6 +49,7 @@ async def test_the_real_git_server(lab, tmp_path):
     assert "git_commit" not in lab.of("investigator")[0].text
 
 
+@pytest.mark.slow
 async def test_a_result_is_quoted_masked_and_cited_by_its_address(lab, wiki, log, monkeypatch):
     monkeypatch.setenv("WIKI_TOKEN", "the-wikis-own-token")
     monkeypatch.setenv("OPENAI_API_KEY", "a-providers-own-key")
@@ -131,6 +133,7 @@ def test_a_found_config_defines_no_tool_and_opens_no_folder(council, tmp_path, m
     assert (ran.code, table[1:6] in ran.err, "--config" in ran.err) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_a_server_offers_only_what_it_was_started_with(serve, wiki, tmp_path):
     client = serve("--tool", "wiki", tools={"wiki": wiki, "other": wiki}).client
 

@@ -53,6 +53,7 @@ def test_strict_fails_on_an_untested_med(council, command, lab):
     assert [council(*command, lab.write("f.json", findings), *flags).code for flags in ([], ["--strict"])] == [0, 1]
 
 
+@pytest.mark.slow
 async def test_all_of_1000_changed_files_are_read_and_priced(lab, attack, repo, evidence):
     project(repo, commit=True)
     project(repo, {f"p{n % 7}/m{n}.py": f"MARK_{n} = 1\n" + "filler = 0\n" * 40 for n in range(1000)})
