@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Tests start many processes. What they import is compiled once, on first use.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test quick lint generate
 
 run: .venv/.run
@@ -10,7 +13,6 @@ test:
 	@$(MAKE) --no-print-directory -j 2 lint quick
 
 quick: .venv/.test
-	$(BIN)/python -m compileall -q orchestrator providers
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/.test
@@ -33,5 +35,4 @@ $(BIN)/python:
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[local,research,cluster,serve,azure,bedrock,vertex,otel,dev]'
-	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib
 	touch $@

@@ -168,8 +168,8 @@ async def storm(store, name, seed):
 @pytest.mark.parametrize(
     ("name", "first"),
     [
-        ("council", 0),
-        *(pytest.param(name, 0, marks=pytest.mark.slow) for name in CASES if name != "council"),
+        ("debate", 0),
+        *(pytest.param(name, 0, marks=pytest.mark.slow) for name in CASES if name != "debate"),
         *(pytest.param("council", n, marks=pytest.mark.slow) for n in range(100, 500, 100)),
     ],
 )
