@@ -38,6 +38,7 @@ def flat(data, path=""):
 
 
 @needs_judges
+@pytest.mark.slow
 def test_the_reference_figures_and_the_learned_vote(council, tmp_path):
     files = ["--votes", JUDGES / "votes.csv", "--decisions", JUDGES / "decisions.jsonl"]
     made = council("compare", *files, "--learn", tmp_path / "w.json", "--json").json
@@ -138,6 +139,7 @@ def test_stored_councils_show_their_bias(lab, council, tmp_path, scored):
     assert council("compare", "last", "--format", "html").out.count("data:image/svg+xml") == 3
 
 
+@pytest.mark.slow
 def test_escalation_convenes_a_council_only_where_the_vote_is_unsure(lab, council, tmp_path, scored):
     def vote(call):
         is_hard = any(f"service {n} " in call.text for n in (3, 7))

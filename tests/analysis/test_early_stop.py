@@ -104,6 +104,7 @@ async def test_too_few_labels_accept_nothing(lab):
 
 
 @pytest.mark.skipif(not JUDGES.exists(), reason="needs the recorded judges")
+@pytest.mark.slow
 async def test_on_recorded_judges_half_the_calls_give_the_same_answers_and_most_rows_are_accepted():
     files = {"votes": JUDGES / "votes.csv", "decisions": JUDGES / "decisions.jsonl"}
     learned = (await compare(**files, learn=True)).learned

@@ -69,6 +69,7 @@ def test_what_cannot_be_scored_is_said_before_paying(lab, batch):
     assert lab.calls == []
 
 
+@pytest.mark.slow
 def test_decisions_are_matched_by_content_and_not_by_id(batch, council):
     def listed(word, expected, ids):
         return [
@@ -102,6 +103,7 @@ def test_an_escalated_batch_is_compared_on_all_its_decisions(lab, batch, council
         assert right == {"escalation": 1, POOL[0]: 1, "plurality vote": 0.8, POOL[1]: 0.8, POOL[2]: 0.8}
 
 
+@pytest.mark.slow
 def test_entries_share_their_decisions_and_repeats_are_matched_by_cost(lab, batch, council):
     listed = [each | {"expected": "postgres"} for each in decisions(4)]
     batch("a", listed, "--protocol", "poll", "--samples", 20)

@@ -122,6 +122,7 @@ def test_a_panel_batch_waits_for_consent(lab, batch):
 
 
 @pytest.mark.parametrize("cause", ["credit", "budget", "outage"])
+@pytest.mark.slow
 def test_a_batch_stops_early_and_resumably(lab, batch, cause):
     failures = {"credit": out_of_credit, "outage": lambda call: Error(500, "down"), "budget": lambda call: None}
     lab.script = lambda call: failures[cause](call) if len(lab.calls) > 20 else None

@@ -83,6 +83,7 @@ def test_the_cap_of_a_dry_run_and_the_resume_command_work_as_printed(lab, counci
     assert (stopped.code, council(*shlex.split(stopped.err.partition("Go on with: council ")[2])).code) == (3, 0)
 
 
+@pytest.mark.slow
 async def test_after_twenty_runs_an_estimate_is_within_a_quarter():
     rng, size = random.Random(21), {"member": 7000, "reviewer": 300, "chair": 4000}
 
@@ -115,6 +116,7 @@ async def test_after_twenty_runs_an_estimate_is_within_a_quarter():
     )
 
 
+@pytest.mark.slow
 def test_the_bill_is_the_sum_of_the_results_with_unsettled_amounts_apart(lab, council, tmp_path):
     flags = ["--config", lab.config_file(models=priced()), "--json"]
     run = council("run", lab.write("d.json", DECISION), *flags).json

@@ -30,6 +30,7 @@ def client_of():
         yield connect
 
 
+@pytest.mark.slow
 def test_it_answers_as_a_model_and_refuses_in_openais_shape(lab, serve, client_of):
     server = serve("--token", TOKEN, chat_models={"pair": {"protocol": "poll", "pool": POOL[:2]}})
     client = client_of(server)
