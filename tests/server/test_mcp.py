@@ -8,7 +8,6 @@ from tests.replies import DECISION
 from tests.trees import FINDING, fail, objection, project
 
 
-@pytest.mark.slow
 async def test_the_real_client_runs_a_council_a_panel_a_refutation_and_a_ledger(lab, tmp_path):
     arguments = [
         "-m",
