@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 import anyio
+import psycopg
 import pytest
 
 from orchestrator import Config
@@ -28,6 +29,22 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def runs_held_by(worker, store):
+    with psycopg.connect(store) as connection:
+        held = "SELECT count(*) FROM runs WHERE split_part(owner, ' ', 3) = %s"
+        return connection.execute(held, [str(worker.pid)]).fetchone()[0]
+
+
+def pause_amid_runs(worker, store):
+    """A worker that is paused between two decisions has no lease to lose, so it is woken for another try."""
+    worker.send_signal(signal.SIGSTOP)
+    time.sleep(0.5)  # a commit that it has already sent still lands
+    if held := runs_held_by(worker, store):
+        return held
+    worker.send_signal(signal.SIGCONT)
+    return 0
 
 
 @pytest.fixture
@@ -161,10 +178,8 @@ def test_a_thousand_decisions_through_a_kill_a_pause_and_a_restart(
             wait_until(lambda: len(lab.calls) > 600)
             killed.kill()
             wait_until(lambda: len(lab.calls) > 1200)
-            paused.send_signal(signal.SIGSTOP)
-            adoptions = steady.log.read_text().count("Adopted")
-            wait_until(lambda: steady.log.read_text().count("Adopted") > adoptions)
-            time.sleep(2)
+            wait_until(lambda: pause_amid_runs(paused, shared_store))
+            wait_until(lambda: not runs_held_by(paused, shared_store))
             paused.send_signal(signal.SIGCONT)
             woken = len(lab.calls)
             wait_until(lambda: len(lab.calls) > woken + 600)
@@ -176,6 +191,7 @@ def test_a_thousand_decisions_through_a_kill_a_pause_and_a_restart(
     rows = rows_of(tmp_path / "o.jsonl")
     assert (batch.returncode, summary["complete"]) == (0, 1000)
     assert [row["decision_id"] for row in rows] == [f"d{n}" for n in range(1000)]
+    assert "Adopted" in steady.log.read_text()
     assert "taken over" in paused.log.read_text()
     lines = (line for worker in workers for line in worker.log.read_text().splitlines() if '"call.replied"' in line)
     assert set(Counter((event["run"], event["seat"]) for event in map(json.loads, lines)).values()) == {1}
