@@ -21,6 +21,7 @@ SCHEMA = {
         "a": {"enum": [1, 2]},
     },
     "required": ["why", "a"],
+    "additionalProperties": False,
 }
 ENDLESS = {"type": "array", "items": {"type": "integer"}, "minItems": 2000}
 provider = local.LocalProvider(Endpoint(name="local"))
