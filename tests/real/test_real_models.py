@@ -26,6 +26,7 @@ from tests.trees import project
 
 EXAMPLE = ROOT / "examples/job-queue/decision.yaml"
 EMBEDDED = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+SMALLEST = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def assert_full_council(result):
@@ -71,7 +72,7 @@ async def test_a_panel_on_the_embedded_model(source, stance):
             pytest.skip("needs the shared data")
         decision = json.loads(min((SHARED / "data/adr/decisions.jsonl").read_text().splitlines(), key=len))
     result = await run_panel(
-        decision, decision_domain="design", stance=stance, consent_confirmed=True, models=[EMBEDDED]
+        decision, decision_domain="design", stance=stance, consent_confirmed=True, models=[SMALLEST]
     )
 
     assert (result.status, len(result.axes), len(result.examinations)) == ("complete", 3, 6)
@@ -84,7 +85,7 @@ async def test_a_refutation_of_ruffs_findings_on_the_embedded_model(tmp_path):
     command = [sys.executable, "-m", "ruff", "check", "--no-cache", "--output-format=sarif", "-o", log, repo]
     await anyio.run_process(command, check=False)
     for findings in (log, None):
-        result = await refute(findings, repo=repo, task="T", evidence_dir=tmp_path, models=[EMBEDDED], tier="S")
+        result = await refute(findings, repo=repo, task="T", evidence_dir=tmp_path, models=[SMALLEST], tier="S")
 
         assert (result.status, result.gate.passed) == ("complete", True)
         assert result.findings
@@ -95,7 +96,7 @@ async def test_a_refutation_of_ruffs_findings_on_the_embedded_model(tmp_path):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared data")
 async def test_part_of_a_real_batch_on_the_embedded_model(tmp_path):
     listed = rows_of(SHARED / "data/reasoning/decisions.jsonl")[:4]
-    result = await run_batch(listed, out=tmp_path / "out.csv", protocol="poll", models=[EMBEDDED])
+    result = await run_batch(listed, out=tmp_path / "out.csv", protocol="poll", models=[SMALLEST])
 
     assert (result.status, result.complete, result.scored) == ("finished", 4, 4)
 
@@ -128,5 +129,5 @@ def test_the_example_notebook():
 @pytest.mark.real_model
 async def test_a_draft_on_the_embedded_model():
     document = {"text": "Customers need a copy of each invoice. We will send invoices by email."}
-    result = await convene("draft", document=document, models=[EMBEDDED])
+    result = await convene("draft", document=document, models=[SMALLEST])
     assert (result.status, len(result.decision["options"]), len(result.decision["evidence"])) == ("complete", 2, 1)
