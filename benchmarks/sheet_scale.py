@@ -1,7 +1,7 @@
-"""Polls of one model over 10,000 and 100,000 CSV rows that share a 200 kB policy: peak memory, and the store's size."""
+"""Polls of one model over 10,000 and 100,000 CSV rows that share a policy: peak memory, and the store's size."""
 
+import argparse
 import json
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,10 +9,10 @@ from benchmarks.common import COUNCIL, measured
 from benchmarks.server import serving
 
 
-def run(url, count):
+def run(url, count, rules):
     with TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "policy.txt").write_text("".join(f"Rule {n:05}: pay no late vendor twice.\n" for n in range(5300)))
+        (folder / "policy.txt").write_text("".join(f"Rule {n:05}: pay no late vendor twice.\n" for n in range(rules)))
         with (folder / "rows.csv").open("w") as file:
             file.writelines(["Vendor,Spend\n", *(f"V{n},{n}\n" for n in range(count))])
         provider = {"base_url": url, "detect_cut_prompts": False}
@@ -28,6 +28,10 @@ def run(url, count):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="?", type=int, default=100_000, help="rows of the larger batch")
+    parser.add_argument("--rules", type=int, default=5300, help="lines of the policy; the default makes 200 kB")
+    chosen = parser.parse_args()
     with serving(0) as url:
-        small, large = (run(url, count) for count in (10_000, int(sys.argv[1]) if sys.argv[1:] else 100_000))
+        small, large = (run(url, count, chosen.rules) for count in (10_000, chosen.rows))
     print(f"The larger took {large / small:.2f} times the memory.")
